@@ -1,0 +1,1 @@
+"""Measurements against reference recipes and peers. Run `python -m benchmarks [NAME]...`."""

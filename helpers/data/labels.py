@@ -1,0 +1,178 @@
+"""Label cleaning: many spellings to one level, without merging levels that really differ."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+PLACEHOLDERS = frozenset(
+    {"", "?", "??", "-", "--", "---", ".", "–", "—", "n/a", "n.a.", "nan", "nat", "<na>", "\\n", "unknown", "missing"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "(blank)", "(null)", "null"}
+)
+# Namibia's country code and a meal plan, but also how programs write a missing value.
+MAYBE_LABELS = frozenset({"na", "none", "nil"})
+_TRUTH = {"true": "1", "yes": "1", "y": "1", "t": "1", "false": "0", "no": "0", "n": "0", "f": "0"}
+_SHORT_LABEL = 3
+_SIGNS = re.compile(r"[<>=≤≥+-]+(?=\d)|(?<=\d)[.,/:](?=\d)|(?<=\d)[+-]$|\++$")
+
+
+def tidy(text: object) -> str:
+    """A label without differences of case, spacing, Unicode form or a trailing `.0`.
+
+    >>> tidy("  ＢＬＵＥ "), tidy(184.0)
+    ('blue', '184')
+    """
+    plain = " ".join(unicodedata.normalize("NFKC", str(text)).casefold().split())
+    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", plain)
+
+
+def skeleton(label: str) -> str:
+    """A tidy label's letters and digits, with the signs that belong to its numbers.
+
+    >>> skeleton("b#lue"), skeleton("< 1.5 years"), skeleton("007")
+    ('blue', '<1.5years', '7')
+    """
+    label = label.replace(" ", "")
+    signs = {at for sign in _SIGNS.finditer(label) for at in range(*sign.span())}
+    kept = "".join(char for at, char in enumerate(label) if at in signs or unicodedata.category(char)[0] in "LMN")
+    return (kept.lstrip("0") or "0") if kept.isdigit() else kept or label
+
+
+def truth_key(value: object) -> str:
+    """One spelling for 1, true and yes, and one for their opposites; other labels keep their own."""
+    label = tidy(value)
+    return _TRUTH.get(skeleton(label), label)
+
+
+def factorize(values: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Each row's position among the distinct texts, so that work is done once a text. Missing is the empty text."""
+    codes, distinct = pd.factorize(values)
+    return np.where(codes < 0, len(distinct), codes), [*map(str, distinct.tolist()), ""]
+
+
+def _stands_apart(label: str, rows: int, rows_alike: int) -> bool:
+    """`C#` beside `C` and `007` beside `7` are levels of their own; `blue#` and a rare `prt#` are slips."""
+    core = skeleton(label)
+    if label.isdigit() or label in (core + "-", core + "#") and len(core) <= 2 and rows >= 0.02 * rows_alike:
+        return True
+    at_an_end = core in label.replace(" ", "") and len(core) <= _SHORT_LABEL
+    return at_an_end and rows >= max(5, 0.02 * rows_alike)
+
+
+@dataclass
+class Vocabulary:
+    """The levels of one column, most frequent first, and the spellings that lead to each."""
+
+    levels: list[str] = field(default_factory=list)
+    counts: list[int] = field(default_factory=list)
+    spellings: dict[str, int] = field(default_factory=dict)
+    skeletons: dict[str, int] = field(default_factory=dict)
+    aliases: dict[str, str] = field(default_factory=dict)
+
+    MISSING = -1
+    UNSEEN = -2
+
+    @classmethod
+    def learn(cls, values: pd.Series, aliases: Mapping[str, str] | None = None) -> "Vocabulary":
+        """Group the spellings of a training column into levels.
+
+        >>> Vocabulary.learn(pd.Series(["Blue", "Blue", " BLUE ", "b#lue", "Red", "?"])).levels
+        ['Blue', 'Red']
+        """
+        learned = cls(aliases={tidy(old): new for old, new in (aliases or {}).items()})
+        codes, texts = factorize(values)
+        rows: dict[str, int] = defaultdict(int)
+        shown: dict[str, str] = {}
+        counted = zip(np.bincount(codes, minlength=len(texts)).tolist(), texts, strict=True)
+        for count, typed in sorted(counted, key=lambda pair: (-pair[0], pair[1])):
+            text = learned._renamed(typed)
+            if (label := tidy(text)) not in PLACEHOLDERS:
+                rows[label] += count
+                shown.setdefault(label, label if label.isdigit() else " ".join(text.split()))
+        alike: dict[str, list[str]] = defaultdict(list)
+        for label in sorted(rows, key=lambda label: (-rows[label], len(label), label)):
+            alike[skeleton(label)].append(label)
+        members: dict[str, list[str]] = defaultdict(list)
+        for labels in alike.values():
+            total = sum(rows[label] for label in labels)
+            for label in labels:
+                members[label if _stands_apart(label, rows[label], total) else labels[0]].append(label)
+        sizes = {head: sum(rows[label] for label in labels) for head, labels in members.items()}
+        for level, head in enumerate(sorted(members, key=lambda head: (-sizes[head], head))):
+            learned.levels.append(shown[head])
+            learned.counts.append(sizes[head])
+            learned.spellings.update(dict.fromkeys(members[head], level))
+            learned.skeletons.setdefault(skeleton(head), level)
+        return learned
+
+    def _renamed(self, text: str) -> str:
+        if not self.aliases:
+            return text
+        label = tidy(text)
+        return self.aliases.get(label, self.aliases.get(skeleton(label), text))
+
+    def _code(self, text: str) -> int:
+        label = tidy(self._renamed(text))
+        if label in self.spellings:
+            return self.spellings[label]
+        if label in PLACEHOLDERS or label in MAYBE_LABELS:
+            return self.MISSING
+        core = skeleton(label)
+        if len(core) == 1 and label in (core + "-", core + "#"):  # A new grade or language, not a slip.
+            return self.UNSEEN
+        return self.skeletons.get(core, self.UNSEEN)
+
+    def encode(self, values: pd.Series) -> np.ndarray:
+        """Each row's level number, or `MISSING` or `UNSEEN`."""
+        codes, texts = factorize(values)
+        return np.array([self._code(text) for text in texts], dtype=np.int32)[codes]
+
+    def keys(self, values: pd.Series) -> np.ndarray:
+        """A hash of each row's cleaned label that is the same in any column and any batch. Missing is 0."""
+        codes, texts = factorize(values)
+        names = [
+            skeleton(tidy(text)) if code == self.UNSEEN else "" if code == self.MISSING else self._key(code)
+            for text, code in zip(texts, map(self._code, texts), strict=True)
+        ]
+        labels = np.array(names, dtype=object)
+        return np.where(labels == "", np.uint64(0), pd.util.hash_array(labels))[codes]
+
+    def _key(self, level: int) -> str:
+        label = tidy(self.levels[level])
+        return skeleton(label) if self.skeletons[skeleton(label)] == level else label
+
+    def clean(self, values: pd.Series) -> pd.Series:
+        """Each row's level by name. Unseen labels keep a name of their own, cleaned among themselves."""
+        codes, levels = self.encode(values), self.levels
+        if (unseen := codes == self.UNSEEN).any():
+            new = Vocabulary.learn(values[unseen], self.aliases)
+            codes[unseen] = new.encode(values[unseen]) + len(levels)
+            levels = levels + new.levels
+        return pd.Series(
+            pd.Categorical.from_codes(codes, pd.Index(levels, dtype="str")), values.index, name=values.name
+        )
+
+
+def cleaned(values: pd.Series, aliases: Mapping[str, str] | None = None) -> pd.Series:
+    """A column's labels, cleaned by its own vocabulary."""
+    return Vocabulary.learn(values, aliases).clean(values)
+
+
+def matches(values: pd.Series, wanted: list[str]) -> np.ndarray:
+    """Which rows hold one of the wanted labels, however they are spelled."""
+    codes, texts = factorize(values)
+    keys = {truth_key(label) for label in wanted}
+    keys |= {skeleton(key) for key in keys if key.isdigit()}
+    found = [key in keys or key.isdigit() and skeleton(key) in keys for key in map(truth_key, texts)]
+    loose = {skeleton(key) for key in keys if len(skeleton(key)) > _SHORT_LABEL}
+    return (np.array(found) | np.array([skeleton(tidy(text)) in loose for text in texts]))[codes]
+
+
+def entity_keys(values: pd.Series) -> pd.Series:
+    """Ids made comparable: `184.0` is `184`, and a placeholder is missing. Case and punctuation are kept."""
+    keys = values.astype("str").str.strip().str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
+    return keys.mask(keys.str.lower().isin(PLACEHOLDERS | MAYBE_LABELS))

@@ -1,0 +1,1 @@
+"""Questions asked of data and models: leakage, drift, weak segments, explanations."""

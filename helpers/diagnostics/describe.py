@@ -1,0 +1,169 @@
+"""Tables that describe the data before any model: columns, gaps, labels, rates and suspect values."""
+
+from collections.abc import Mapping
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import normalized_mutual_info_score
+
+from helpers.data.labels import Vocabulary, factorize
+from helpers.diagnostics.bins import binned, named_bins, short
+from helpers.evaluation.intervals import rate_interval
+from helpers.findings import listing
+from helpers.models.features import REASONS, WIDE_LEVELS, TableFeatures
+
+FEWEST_SHOWN = 20
+
+
+def dictionary(features: TableFeatures, table: pd.DataFrame, roles: Mapping[str, str]) -> pd.DataFrame:
+    """Every column of the file: its type, its use and its range. Columns that are no features show no values."""
+    rows = {name: ("", role, "") for name, role in roles.items()}
+    for name, kind in features.schema.kinds.items():
+        if name in roles and name != features.schema.date:
+            continue
+        column = table[name]
+        if kind == "label":
+            values = f"{len(Vocabulary.learn(column).levels):,} levels"
+        elif kind == "date":
+            values = f"{column.min():%Y-%m-%d} to {column.max():%Y-%m-%d}"
+        else:
+            values = f"{short(column.min())} to {short(column.max())}"
+        rows[name] = (kind, roles.get(name, "feature"), values)
+    return pd.DataFrame.from_dict(rows, orient="index", columns=["type", "use", "values"])
+
+
+def rates(groups: pd.Series, outcome: np.ndarray) -> pd.DataFrame:
+    """The rate of the event in each group, with its rows and a 90% interval."""
+    counts = pd.Series(outcome, groups.index).groupby(groups, observed=True).agg(["sum", "size"])
+    low, high = rate_interval(counts["sum"].to_numpy(), counts["size"].to_numpy())
+    return pd.DataFrame({"rate": counts["sum"] / counts["size"], "low": low, "high": high, "rows": counts["size"]})
+
+
+def periods(dates: pd.Series) -> pd.Series:
+    """Each row's month, or its week or day where the history is short."""
+    span = (dates.max() - dates.min()).days
+    return dates.dt.to_period("M" if span > 150 else "W" if span > 35 else "D").dt.start_time
+
+
+def missing_values(
+    features: TableFeatures, table: pd.DataFrame, outcome: np.ndarray, scored: pd.DataFrame | None
+) -> pd.DataFrame:
+    """The columns with gaps, and whether the rate of the event differs where they are missing."""
+    rows = {}
+    for name in features.inputs_.kinds:
+        gap = features.missing(table[name])
+        later = np.nan if scored is None or name not in scored else features.missing(scored[name]).mean()
+        if gap.any() or later > 0:
+            by_gap = rates(pd.Series(gap), outcome).reindex([True, False])
+            apart = by_gap["low"].max() > by_gap["high"].min() and gap.sum() >= FEWEST_SHOWN
+            rows[name] = (gap.mean(), later, *by_gap["rate"], bool(apart))
+    columns = ["share missing", "share missing when scored", "rate if missing", "rate if present", "predicts"]
+    found = pd.DataFrame.from_dict(rows, orient="index", columns=columns)
+    return found.drop(columns=columns[1:2] if scored is None else []).sort_values(
+        "share missing", ascending=False, kind="stable"
+    )
+
+
+def label_cleaning(features: TableFeatures, table: pd.DataFrame, scored: pd.DataFrame | None) -> pd.DataFrame:
+    """Spellings before and levels after cleaning, with every word that was read as missing in either file."""
+    rows = {}
+    for name in features.named("category"):
+        known = features.vocabularies_[name]
+        texts = pd.Series(
+            [text for part in (table, scored) if part is not None and name in part for text in factorize(part[name])[1]]
+        )
+        blanks = sorted({text.strip().casefold() for text in texts[known.encode(texts) == Vocabulary.MISSING]} - {""})
+        rows[name] = (table[name][table[name] != ""].nunique(), len(known.levels), ", ".join(blanks))
+    return pd.DataFrame.from_dict(rows, orient="index", columns=["spellings", "levels", "read as missing"])
+
+
+def _strength(frame: pd.DataFrame, names: list[str], outcome: np.ndarray) -> list[str]:
+    """The columns in order of how far their bins' rates lie from the overall one, beyond chance."""
+
+    def spread(name: str) -> float:
+        codes = binned(frame[name], 8)
+        rows, rate = np.bincount(codes), outcome.mean()
+        gaps = (np.bincount(codes, outcome) - rate * rows)[rows > 0] ** 2 / rows[rows > 0]
+        return float((gaps - rate * (1 - rate)).sum())
+
+    return sorted(names, key=spread, reverse=True)
+
+
+def wide_columns(features: TableFeatures) -> list[str]:
+    return [name for name in features.named("category") if len(features.vocabularies_[name].levels) > WIDE_LEVELS]
+
+
+def rates_by_category(
+    features: TableFeatures, frame: pd.DataFrame, outcome: np.ndarray, most: int = 6
+) -> dict[str, pd.DataFrame]:
+    narrow = [name for name in features.named("category") if name not in wide_columns(features)]
+    return {name: rates(frame[name], outcome).query("rows >= 5") for name in _strength(frame, narrow, outcome)[:most]}
+
+
+def rates_by_wide_level(
+    features: TableFeatures, frame: pd.DataFrame, outcome: np.ndarray, most: int = 3
+) -> dict[str, pd.DataFrame]:
+    """For each wide column, its largest levels and those whose rate is furthest from the overall one."""
+    found = {}
+    for name in _strength(frame, wide_columns(features), outcome)[:most]:
+        levels = rates(frame[name], outcome)
+        levels = levels[levels["rows"] >= FEWEST_SHOWN]
+        unusual = np.maximum(levels["low"] - outcome.mean(), outcome.mean() - levels["high"])
+        found[f"{name}: largest"] = levels.nlargest(7, "rows")
+        found[f"{name}: most unusual"] = levels.loc[unusual.nlargest(7).index].sort_values("rate", ascending=False)
+    return found
+
+
+def rates_by_number(
+    features: TableFeatures, frame: pd.DataFrame, outcome: np.ndarray, most: int = 6
+) -> dict[str, pd.DataFrame]:
+    names = _strength(frame, features.named("number", "derived"), outcome)[:most]
+    return {name: rates(named_bins(frame[name], 6), outcome) for name in names}
+
+
+def overlap(features: TableFeatures, frame: pd.DataFrame) -> pd.DataFrame:
+    """How much pairs of wide columns say the same thing: 0 for nothing, 1 for everything."""
+    pairs = combinations(wide_columns(features)[:6], 2)
+    shared = {
+        f"{one} and {other}": normalized_mutual_info_score(frame[one].cat.codes, frame[other].cat.codes)
+        for one, other in pairs
+    }
+    return pd.Series(shared, dtype=float).sort_values(ascending=False).to_frame("normalised mutual information")
+
+
+def numeric_summary(features: TableFeatures, table: pd.DataFrame) -> pd.DataFrame:
+    numbers = table[features.named("number")]
+    return numbers.agg(["mean", "std", "min", "median", "max"]).T if numbers.shape[1] else pd.DataFrame()
+
+
+def correlations(features: TableFeatures, frame: pd.DataFrame, outcome: np.ndarray, most: int = 10) -> pd.DataFrame:
+    """Rank correlations of the outcome and the numbers that say most about it."""
+    numbers = frame[_strength(frame, features.named("number", "derived"), outcome)[:most]].assign(
+        **{"(outcome)": outcome}
+    )
+    return numbers.iloc[:: max(1, len(frame) // 20_000)].rank().corr()
+
+
+def suspect_values(features: TableFeatures, files: Mapping[str, pd.DataFrame | None]) -> pd.DataFrame:
+    """The columns that caps change, in each file, with their range before and after."""
+    rows = {}
+    for name in features.inputs_.of_kind("number"):
+        for file, table in files.items():
+            if table is None or name not in table:
+                continue
+            before = table[name].dropna()
+            after = pd.Series(features.caps_[name].apply(before.to_numpy()), before.index)
+            if (changed := before != after).any():
+                ranges = [f"{short(values.min())} to {short(values.max())}" for values in (before, after)]
+                seen = listing(map(short, before[changed].value_counts().index), most=3)
+                rows[f"{name}, {file}"] = (seen, int(after.isna().sum()), int((changed & after.notna()).sum()), *ranges)
+    return pd.DataFrame.from_dict(rows, orient="index", columns=["values", "set missing", "capped", "before", "after"])
+
+
+def feature_reasons(features: TableFeatures) -> pd.DataFrame:
+    """The features, grouped by why they exist."""
+    reasons = dict.fromkeys(REASONS.values())
+    names = {reason: features.named(*(way for way in REASONS if REASONS[way] == reason)) for reason in reasons}
+    rows = {reason.replace("`", ""): (len(found), listing(found, most=4)) for reason, found in names.items() if found}
+    return pd.DataFrame.from_dict(rows, orient="index", columns=["features", "names"])

@@ -1,0 +1,164 @@
+"""The one interval routine, and the range that a study quotes for rows it has not seen."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from helpers.evaluation.metrics import Ranking, auc, auc_if_calibrated
+
+DRAWS = 200
+# How far the logit of an AUC moves between periods before any fold is seen, and how many folds that belief is worth.
+USUAL_SWING, SWING_FOLDS = 0.12, 3
+
+Statistic = Callable[[np.ndarray], float]
+
+
+class Interval(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+    def __format__(self, spec: str) -> str:
+        """
+        >>> f"{Interval(0.9, 0.85, 0.93):.2f}"
+        '0.90 (0.85 to 0.93)'
+        """
+        return f"{self.value:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
+
+    def holds(self, value: float) -> bool:
+        return self.low <= value <= self.high
+
+
+def resampled(statistic: Statistic, clusters: np.ndarray, seed: int = 0, draws: int = DRAWS) -> np.ndarray:
+    """The statistic under row weights that draw whole clusters with replacement."""
+    rng = np.random.default_rng(seed)
+    distinct, cluster = np.unique(clusters, return_inverse=True)
+    count = len(distinct)
+    values = np.array(
+        [statistic(np.bincount(rng.integers(count, size=count), minlength=count)[cluster]) for _ in range(draws)]
+    )
+    return values[np.isfinite(values)]
+
+
+def interval(
+    statistic: Statistic,
+    rows: int,
+    entities: np.ndarray | None = None,
+    periods: np.ndarray | None = None,
+    level: float = 0.9,
+    seed: int = 0,
+    draws: int = DRAWS,
+) -> Interval:
+    """A bootstrap interval for a statistic of row weights, resampling entities (or rows) and periods.
+
+    Periods add only the variance that resampling entities has not counted already, by Cameron, Gelbach and
+    Miller's two-way rule. Resampling both at once would count the rows' own noise three times.
+    """
+    value = statistic(np.ones(rows))
+    entities = np.arange(rows) if entities is None else entities
+    values = resampled(statistic, entities, seed, draws)
+    if len(values) < draws / 2 or not np.isfinite(value):
+        return Interval(value, np.nan, np.nan)
+    stretch, variance = 1.0, values.var()
+    if periods is not None and (count := len(np.unique(periods))) > 2 and variance > 0:
+        cells = np.unique(np.column_stack([entities, periods]), axis=0, return_inverse=True)[1].ravel()
+        shared = (
+            variance if cells.max() + 1 == len(np.unique(entities)) else resampled(statistic, cells, seed, draws).var()
+        )
+        between = resampled(statistic, periods, seed, draws).var() * count / (count - 1)
+        stretch = np.sqrt(1 + max(0, between - shared) / variance)
+    # The draws give the spread and, through their quantiles, the lean; a few hundred are too few for the tails alone.
+    half = special.ndtri(0.5 + level / 2) * np.sqrt(variance) * stretch
+    lower, middle, upper = np.quantile(values, [0.05, 0.5, 0.95])
+    lean = (upper - middle) / (upper - lower) if upper > lower else 0.5
+    return Interval(value, float(value - 2 * half * (1 - lean)), float(value + 2 * half * lean))
+
+
+def auc_interval(outcome: np.ndarray, scores: np.ndarray, entities: np.ndarray | None = None) -> Interval:
+    found = interval(Ranking(outcome, scores).auc, len(outcome), entities)
+    return found._replace(low=max(found.low, 0), high=min(found.high, 1))
+
+
+def auc_difference(
+    outcome: np.ndarray, scores: np.ndarray, baseline: np.ndarray, entities: np.ndarray | None = None
+) -> Interval:
+    """How much better one scorer ranks than another, paired on the same resampled rows."""
+    ours, theirs = Ranking(outcome, scores), Ranking(outcome, baseline)
+    return interval(lambda weights: ours.auc(weights) - theirs.auc(weights), len(outcome), entities)
+
+
+def compare_aucs(
+    outcome: np.ndarray, scores: Mapping[str, np.ndarray], against: str, entities: np.ndarray | None = None
+) -> pd.DataFrame:
+    """Each scorer's AUC, and its paired difference from one of them with a 90% interval."""
+    rows = {
+        name: (auc(outcome, own), *auc_difference(outcome, own, scores[against], entities))
+        for name, own in scores.items()
+    }
+    return pd.DataFrame.from_dict(rows, orient="index", columns=["ROC-AUC", "difference", "low", "high"])
+
+
+def rate_interval(events: np.ndarray, rows: np.ndarray, z: float = 1.645) -> tuple[np.ndarray, np.ndarray]:
+    """Wilson's interval for rates, 90% by default."""
+    centre = (events + z**2 / 2) / (rows + z**2)
+    half = z * np.sqrt(events * (rows - events) / rows + z**2 / 4) / (rows + z**2)
+    return centre - half, centre + half
+
+
+def _logit(area: float | np.ndarray) -> np.ndarray:
+    return special.logit(np.clip(area, 0.001, 0.999))
+
+
+def auc_variance(area: float, events: float, others: float) -> float:
+    """Hanley and McNeil's sampling variance of an AUC, carried to its logit."""
+    area = float(np.clip(area, 0.01, 1 - 0.5 / max(min(events, others), 2)))
+    pairs = (events - 1) * (area / (2 - area) - area**2) + (others - 1) * (2 * area**2 / (1 + area) - area**2)
+    return (area * (1 - area) + pairs) / (events * others) / (area * (1 - area)) ** 2
+
+
+def quote_auc(value: float, variance: float, freedom: float = np.inf) -> Interval:
+    """A 90% range around an AUC from the variance of its logit, so that it stays between 0 and 1."""
+    half = special.stdtrit(min(freedom, 1e6), 0.95) * np.sqrt(variance)
+    low, high = special.expit(_logit(value) + np.array([-half, half]))
+    return Interval(float(value), float(min(low, value)), float(high if value < 0.995 else 1))
+
+
+def expected_auc(
+    outcome: np.ndarray,
+    probability: np.ndarray,
+    earlier: Sequence[tuple[np.ndarray, np.ndarray]] = (),
+    scored: np.ndarray | None = None,
+    stretch: float = 1.0,
+    entities: np.ndarray | None = None,
+) -> Interval:
+    """The AUC to expect on the scored rows, from held-out rows that chose nothing.
+
+    The value starts at the held-out AUC and moves halfway along the change in the label-free estimate between the
+    held-out and the scored rows. `earlier` periods' outcomes and scores only set how far an AUC swings between periods.
+    The range adds that swing, the noise of the held-out rows, the noise of the scored rows and the move itself.
+    """
+    ranking, rate = Ranking(outcome, probability), outcome.mean()
+    held = ranking.auc()
+    noise = auc_variance(held, outcome.sum(), len(outcome) - outcome.sum())
+    if entities is not None:
+        noise = max(noise, float(_logit(resampled(ranking.auc, entities)).var()))
+    move, rows = 0.0, len(outcome)
+    if scored is not None and len(scored) >= 100:
+        move = float(_logit(auc_if_calibrated(scored)) - _logit(auc_if_calibrated(probability))) / 2
+        rows = len(scored)
+    swing, freedom = 0.0, np.inf
+    if earlier:
+        periods = [*earlier, (outcome, probability)]
+        areas = np.array([auc(*period) for period in periods])
+        own = [auc_variance(area, y.sum(), len(y) - y.sum()) for area, (y, _) in zip(areas, periods, strict=True)]
+        seen = max(0.0, _logit(areas).var(ddof=1) - float(np.mean(own)))
+        usual = (USUAL_SWING * np.clip(_logit(held) / 2, 0.5, 1)) ** 2
+        # Both the held-out period and the scored one swing, but neighbours in time swing partly together.
+        swing = 1.5 * (SWING_FOLDS * usual + len(earlier) * seen) / (SWING_FOLDS + len(earlier))
+        freedom = 2 * (SWING_FOLDS + len(earlier))
+    future = auc_variance(held, max(rate * rows, 2), max((1 - rate) * rows, 2))
+    variance = swing * stretch**2 + noise + future + move**2
+    return quote_auc(float(special.expit(_logit(held) + move)), variance, freedom)

@@ -1,0 +1,48 @@
+"""What a study tells its user: findings, and the error for a mistake that the user can mend."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that was seen, what was done about it and what the user can do."""
+
+    code: str
+    column: str | None
+    message: str
+
+
+class UserError(ValueError):
+    """A mistake in the user's file or parameters, shown as a short message."""
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows these lines in place of a traceback."""
+        return [str(self)]
+
+
+def suggest(name: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the nearest valid name, or else the first few.
+
+    >>> suggest("traget", ["target", "seed"])
+    "Did you mean 'target'?"
+    """
+    by_key = {option.casefold(): option for option in valid}
+    if nearest := get_close_matches(name.casefold(), by_key, n=1):
+        return f"Did you mean {by_key[nearest[0]]!r}?"
+    return f"Choose from {listing(map(repr, by_key.values()), most=12)}."
+
+
+def listing(items: Iterable[object], most: int = 6) -> str:
+    """Items as they are listed in a sentence.
+
+    >>> listing("abc"), listing("abcd", most=2), listing("")
+    ('a, b and c', 'a, b and 2 more', 'none')
+    """
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words = [*words[:most], f"{len(words) - most} more"]
+    if len(words) < 2:
+        return words[0] if words else "none"
+    return f"{', '.join(words[:-1])} and {words[-1]}"

@@ -1,0 +1,53 @@
+"""What the classifiers share: a margin in log-odds, and contributions that add up to it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.pipeline import Pipeline
+
+BASE = "(base value)"
+
+
+class MarginClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier of 0 and 1. Subclasses give `fit`, `decision_function` and `contributions`."""
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return np.array([0, 1])
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        raise NotImplementedError
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        probability = special.expit(self.decision_function(X))
+        return np.column_stack([1 - probability, probability])
+
+    def predict(self, X: Any) -> np.ndarray:
+        return (self.decision_function(X) > 0).astype(int)
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    return X if isinstance(X, pd.DataFrame) else pd.DataFrame(np.asarray(X, dtype=float))
+
+
+def categorical_columns(frame: pd.DataFrame) -> list[Any]:
+    return [name for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)]
+
+
+def as_matrix(frame: pd.DataFrame) -> np.ndarray:
+    """Numbers as they are, and categories as their codes."""
+    return frame.assign(**{name: frame[name].cat.codes for name in categorical_columns(frame)}).to_numpy(np.float32)
+
+
+def logit(probability: Any) -> np.ndarray:
+    return special.logit(np.clip(probability, 1e-6, 1 - 1e-6))
+
+
+def contributions(model: Any, X: pd.DataFrame) -> pd.DataFrame:
+    """Each feature's share of each row's margin, and `BASE`, for an estimator or a pipeline that ends in one."""
+    if isinstance(model, Pipeline):
+        return contributions(model[-1], model[:-1].transform(X))
+    return model.contributions(X)

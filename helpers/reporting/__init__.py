@@ -1,0 +1,1 @@
+"""Plots, tables, computed sentences and the HTML report."""

@@ -1,0 +1,47 @@
+"""An executed notebook as one HTML file that opens offline: the verdict first, the code folded away."""
+
+import copy
+import re
+from collections.abc import Mapping
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from nbconvert import HTMLExporter
+from nbformat import NotebookNode
+
+TEMPLATE = Path(__file__).with_name("report.html.j2")
+# Findings that change what the reader should do come first.
+_FIRST = [
+    "TOO_GOOD",
+    "EXPLORATORY",
+    "NO_BETTER_THAN_BASELINE",
+    "FEW_EVENTS",
+    "LEAK",
+    "SUSPECT_TIMING",
+    "DRIFT",
+    "UNSEEN_LEVELS",
+]
+
+
+def render(notebook: NotebookNode, metrics: Mapping[str, Any]) -> str:
+    """The cells that hold the user's paths, and the closing summary that the top repeats, are left out."""
+    notebook = copy.deepcopy(notebook)
+    hidden = {"parameters", "injected-parameters", "summary"}
+    notebook.cells = [cell for cell in notebook.cells if not hidden & set(cell.metadata.get("tags", []))]
+    title, contents = metrics["study"], []
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            if heading := re.match(r"# (.+)\n*", cell.source):
+                title, cell.source = heading[1], cell.source[heading.end() :]
+            if heading := re.match(r"## (.+)", cell.source):
+                contents.append(heading[1])
+                cell.metadata["section"] = len(contents)
+
+    def rank(finding: Mapping[str, Any]) -> tuple[int, str]:
+        return [*_FIRST, finding["code"]].index(finding["code"]), finding["code"]
+
+    grouped = [(code, list(same)) for (_, code), same in groupby(sorted(metrics["findings"], key=rank), rank)]
+    exporter = HTMLExporter(template_file=str(TEMPLATE), exclude_anchor_links=True)
+    page = {"title": title, "contents": contents, "metrics": metrics, "findings": grouped}
+    return exporter.from_notebook_node(notebook, {"page": page})[0]

@@ -1,0 +1,94 @@
+"""Computed sentences and tables. Everything is escaped, so users' text stays text."""
+
+import re
+from collections.abc import Iterable, Mapping
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from IPython.display import display
+
+from helpers.evaluation.intervals import Interval
+from helpers.findings import Finding
+
+# JupyterLab would otherwise typeset whatever lies between two dollar signs.
+_NO_MATH = "tex2jax_ignore mathjax_ignore"
+_PERCENT_WORDS = ("share", "rate", "prevalence", "coverage", "recall", "precision", "fpr", "accuracy", "wape", "smape")
+
+
+def _emit(html: str) -> None:
+    display({"text/html": html}, raw=True)
+
+
+def say(*sentences: str) -> None:
+    """Show a reading of a result. Empty sentences are passed over."""
+    if text := " ".join(filter(None, sentences)):
+        _emit(f'<p class="reading {_NO_MATH}">{escape(text)}</p>')
+
+
+def say_findings(findings: Iterable[Finding]) -> None:
+    items = "".join(f"<li><b>{escape(found.code)}</b> {escape(found.message)}</li>" for found in findings)
+    if items:
+        _emit(f'<ul class="found {_NO_MATH}">{items}</ul>')
+
+
+def _column_format(name: str, column: pd.Series) -> str:
+    size = column.abs().replace(np.inf, np.nan).max()
+    if any(word in name.casefold().split() for word in _PERCENT_WORDS):
+        return ".2%" if size < 0.05 else ".1%"
+    if name in ("difference", "low", "high") and (column < 0).any():
+        return "+.4f" if size < 0.02 else "+.3f"
+    if (column.dropna() % 1 == 0).all() or size >= 200:
+        return ",.0f"
+    return ".4f" if size < 0.1 else ".3f" if size < 10 else ".1f"
+
+
+def _cell(value: Any, spec: str | None) -> str:
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if not isinstance(value, tuple) and pd.isna(value):
+        return "–"
+    if isinstance(value, pd.Timestamp):
+        return f"{value:%Y-%m-%d}"
+    if isinstance(value, str) or spec is None and not isinstance(value, float | Interval):
+        return str(value)
+    return format(value, spec or (".4g" if isinstance(value, float) else ".3f"))
+
+
+def show(
+    table: pd.DataFrame | pd.Series, formats: Mapping[str, str] | str | None = None, most: int = 40, empty: str = ""
+) -> None:
+    """Show a table's first rows, each column rounded to the digits that mean something, or say `empty`."""
+    table = table.to_frame() if isinstance(table, pd.Series) else table
+    if table.empty:
+        return say(empty)
+    texts = {}
+    for name, column in table.head(most).items():
+        label = str(name[-1] if isinstance(name, tuple) else name)
+        spec = formats if isinstance(formats, str) else (formats or {}).get(label)
+        if spec is None and column.dtype.kind in "fiu":
+            together = ["difference", "low", "high"]
+            alike = table[together].stack() if label in together and set(together) <= set(table) else column
+            spec = _column_format(label, alike)
+        texts[name] = [_cell(value, spec) for value in column.tolist()]
+    with pd.option_context("display.max_colwidth", None):
+        html = pd.DataFrame(texts, table.index[:most]).to_html(border=0, index_names=False)
+    # Figures line up on the right, and words on the left.
+    html = re.sub(r"<td>(?=[^<]*[^\W\d]{3}[^<]{12})", '<td class="words">', html)
+    more = f"<p>The first {most} of {len(table):,} rows.</p>" if len(table) > most else ""
+    _emit(f'<div class="table {_NO_MATH}">{" ".join(html.split())}{more}</div>')
+
+
+def direction(difference: Interval, higher: str, lower: str, unclear: str) -> str:
+    """The words that an interval supports.
+
+    >>> direction(Interval(0.01, -0.01, 0.03), "better", "worse", "level")
+    'level'
+    """
+    return higher if difference.low > 0 else lower if difference.high < 0 else unclear
+
+
+def difference_in(table: pd.DataFrame, row: str) -> Interval:
+    """One row of a table of paired differences."""
+    return Interval(*table.loc[row, ["difference", "low", "high"]])

@@ -1,0 +1,1 @@
+"""Parameters, inputs, the run folder, the saved model and the command."""

@@ -1,0 +1,105 @@
+"""Running a study's notebook through papermill, and publishing what it wrote with its report."""
+
+import json
+import logging
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import jupytext
+import nbformat
+import papermill
+from nbclient.exceptions import DeadKernelError
+
+from helpers.findings import UserError
+from helpers.runs import folder
+from helpers.runs.handover import HIDDEN, STAGING, shareable
+from helpers.runs.parameters import Parameters
+
+
+class StudyError(RuntimeError):
+    """A notebook stopped for a reason that is not the user's mistake."""
+
+
+@contextmanager
+def _environment(values: Mapping[str, str]) -> Iterator[None]:
+    before = dict(os.environ)
+    os.environ.update(values)
+    os.environ.pop("JPY_SESSION_NAME", None)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+def _tidy(path: Path) -> nbformat.NotebookNode:
+    """Make the executed notebook fit to pass on: no scratch paths, no home folder, no pairing."""
+    text = path.read_text(encoding="utf-8")
+    if len(Path.home().parts) > 1:
+        text = text.replace(json.dumps(f"{Path.home()}{os.sep}")[1:-1], "~/")
+    notebook = nbformat.reads(text, 4)
+    notebook.metadata.pop("jupytext", None)
+    for key in ("input_path", "output_path"):
+        notebook.metadata.papermill.pop(key, None)
+    nbformat.write(notebook, path)
+    return notebook
+
+
+def execute(source: Path, parameters: Parameters) -> dict[str, Any]:
+    """Run the notebook, publish the run's folder and return its metrics. A failure keeps the partial notebook."""
+    target = parameters.folder
+    folder.check_free(target)
+    values = parameters.model_dump(mode="json", exclude_unset=True)
+    shown = shareable(values)
+    hidden = {name: value for name, value in values.items() if shown[name] != value}
+    for name in ("papermill", "traitlets"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    with folder.staging(target) as staged, folder.staging(target) as scratch:
+        executed = scratch / folder.FAILED_NOTEBOOK
+        try:
+            with _environment({STAGING: str(staged.resolve()), HIDDEN: json.dumps(hidden)}):
+                papermill.execute_notebook(
+                    jupytext.read(source),
+                    str(executed).replace("{", "{{").replace("}", "}}"),  # papermill fills in braces.
+                    shown,
+                    kernel_name="python3",
+                    request_save_on_cell_execute=False,
+                    progress_bar={
+                        "desc": parameters.study,
+                        "unit": "cell",
+                        "leave": False,
+                        "disable": not sys.stderr.isatty(),
+                    },
+                    extra_arguments=["--log-level=ERROR", "--HistoryManager.enabled=False"],
+                )
+            if not (staged / "metrics.json").exists():
+                raise StudyError("The notebook stopped before it wrote its results.")
+        except BaseException as error:
+            with suppress(OSError, ValueError):  # A full disk must not hide the first error.
+                _tidy(executed)
+                folder.publish(scratch, target, replace_all=False)
+            _raise_plainly(error, target / folder.FAILED_NOTEBOOK)
+            raise
+        from helpers.reporting.report import render
+
+        metrics = json.loads((staged / "metrics.json").read_bytes())
+        (staged / "report.html").write_text(render(_tidy(executed), metrics), encoding="utf-8")
+        executed.replace(staged / "notebook.ipynb")
+        folder.publish(staged, target)
+    return metrics
+
+
+def _raise_plainly(error: BaseException, partial: Path) -> None:
+    kept = f"Earlier results are untouched. The partial notebook is {partial}."
+    if isinstance(error, papermill.PapermillExecutionError):
+        if error.ename == UserError.__name__:
+            raise UserError(error.evalue) from None
+        raise StudyError(f"The study stopped at {error.ename}: {error.evalue}\n{kept}") from None
+    if isinstance(error, DeadKernelError):
+        raise StudyError(f"The kernel died, most often for lack of memory. {kept}") from None
+    if isinstance(error, StudyError):
+        raise StudyError(f"{error} {kept}") from None

@@ -1,0 +1,251 @@
+"""One typed model per study: the only definition of its parameters. Importing this is quick."""
+
+import codecs
+import datetime as dt
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from helpers.findings import UserError, listing, suggest
+
+
+def _as_text(value: Any) -> Any:
+    """papermill turns `2024` into a number and `true` into a boolean; a name or a label is text again here."""
+    return str(value) if isinstance(value, bool | int | float | Path | dt.date) else value
+
+
+def _unpacked(value: Any) -> Any:
+    """A list or mapping that was typed on a command line as `[a, b]` or `{a: b}`."""
+    if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
+        try:
+            return parse_yaml(value)
+        except yaml.YAMLError as error:
+            raise ValueError("is not a valid list or mapping") from error
+    return value
+
+
+def _as_list(value: Any) -> Any:
+    value = _unpacked(value)
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _as_day(value: Any) -> Any:
+    """Dates as ISO text only: pydantic alone would read 20170427 as seconds since 1970."""
+    try:
+        return dt.datetime.fromisoformat(str(value)).date()
+    except ValueError:
+        raise ValueError("must be a date written as 2024-01-31") from None
+
+
+Text = Annotated[str, BeforeValidator(_as_text), Field(min_length=1)]
+Texts = Annotated[list[Text], BeforeValidator(_as_list)]
+Day = Annotated[dt.date, BeforeValidator(_as_day)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Days = Annotated[int, Field(ge=0, le=3650)]
+Unpacked = BeforeValidator(_unpacked)
+
+
+class Budget(NamedTuple):
+    """How much work a study does: trees in a booster, trials in a search and rows in a sweep."""
+
+    trees: int
+    trials: int
+    rows: int
+
+
+BUDGETS = {"quick": Budget(160, 12, 10_000), "standard": Budget(400, 60, 25_000), "thorough": Budget(800, 150, 100_000)}
+_ARGUMENTS = {"sum": (2, 99), "product": (2, 99), "count": (1, 99)} | dict.fromkeys(
+    ["difference", "ratio", "equal", "days_before"], (2, 2)
+)
+
+
+def about(text: str, default: Any = None) -> Any:
+    return Field(default=default, description=text)
+
+
+class Parameters(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+    study: ClassVar[str]
+    summary: ClassVar[str]
+    required: ClassVar[tuple[str, ...]]
+
+    data: Text | None = about("A file, a public data set's name, or unset for the built-in example.")
+    output_dir: Text | None = about("The run's folder. Unset: runs/STUDY.")
+    seed: Annotated[int, Field(ge=0, lt=2**30)] = about("Seeds every random choice.", 0)
+    budget: Literal["quick", "standard", "thorough"] | None = about(
+        "quick, standard or thorough. Unset: quick on the built-in example, else standard."
+    )
+    sheet: Text | None = about("The sheet of a workbook that has several.")
+    date_format: Text | None = about("Such as %d/%m/%Y, where dates can be read in two ways.")
+    decimal: Literal[".", ","] | None = about("The decimal mark, where numbers can be read in two ways.")
+    encoding: Text | None = about("Such as cp1252, where a text file's encoding is not recognised.")
+    where: Annotated[dict[Text, Texts], Unpacked] = about(
+        "Keeps the rows of `data` that match, as {column: value or list}.", {}
+    )
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            return name and codecs.lookup(name).name
+        except LookupError:
+            raise ValueError("is not a known encoding") from None
+
+    @field_validator("date_format")
+    @classmethod
+    def _whole_date(cls, form: str | None) -> str | None:
+        try:
+            if form is None or dt.datetime.strptime(
+                dt.datetime(2021, 11, 23, tzinfo=dt.UTC).strftime(form), form
+            ).timetuple()[:2] == (2021, 11):
+                return form
+        except Exception:  # strptime raises re.error, too, for a code that is repeated.
+            pass
+        raise ValueError("must be written in strftime codes, such as %d/%m/%Y")
+
+    @model_validator(mode="after")
+    def _names_key_columns(self) -> Self:
+        if self.data is not None and (absent := [name for name in self.required if not getattr(self, name)]):
+            raise ValueError(f"With your own `data`, also set {listing(f'`{name}`' for name in absent)}.")
+        return self
+
+    @property
+    def effort(self) -> Budget:
+        return BUDGETS[self.budget or ("quick" if self.data is None else "standard")]
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.output_dir or f"runs/{self.study}").expanduser()
+
+    def with_defaults(self, defaults: Mapping[str, Any]) -> Self:
+        """These parameters, with an example's own wherever the user set none."""
+        return self.model_validate({**defaults, **self.model_dump(exclude_unset=True, exclude_none=True)})
+
+
+class Classification(Parameters):
+    required = ("target",)
+
+    target: Text | None = about("The outcome column.")
+    positive_label: Texts | None = about(
+        "The value or values that are the event. Not needed for 0/1, true/false or yes/no."
+    )
+    score_data: Text | None = about("The file to score.")
+    score_from: Day | None = about("A date from which the rows of `data` are scored and not learned from.")
+    id_column: Text | None = about("The key that scores.csv repeats. Never a feature.")
+    score_column: Text = about("The name of the probability in scores.csv.", "probability")
+    date_column: Texts | None = about("The row's date: one column, or a list of year, month and day.")
+    group_column: Text | None = about("The column whose levels may be new. Always categorical, never a LEAK.")
+    entity_column: Text | None = about(
+        "Rows that share it stay on one side of a split within a period. Never a feature."
+    )
+    label_delay_days: Days = about("How long after its date a row's outcome is known.", 0)
+    late_columns: Texts = about(
+        "Columns that may be recorded after the decision. The score without them is also given.", []
+    )
+    exclude: Texts = about("Columns to leave out.", [])
+    keep: Texts = about("Columns to use despite a LEAK finding.", [])
+    categorical: Texts = about("Columns to treat as labels although they hold numbers.", [])
+    derived: Annotated[dict[Text, dict[str, Annotated[list[Text], BeforeValidator(_as_list)]]], Unpacked] = about(
+        f"Columns to compute, as {{name: {{operation: [columns]}}}}, by {listing(_ARGUMENTS, 9)}.", {}
+    )
+    caps: Annotated[dict[Text, tuple[float | None, float | None]], Unpacked] = about(
+        "Limits to clip numbers to, as {column: [low, high]}.", {}
+    )
+    aliases: Annotated[dict[Text, dict[Text, Text]], Unpacked] = about("Labels to rename, as {column: {old: new}}.", {})
+
+    @field_validator("derived")
+    @classmethod
+    def _known_operations(cls, derived: dict[str, dict[str, list[str]]]) -> dict[str, dict[str, list[str]]]:
+        for name, recipe in derived.items():
+            if len(recipe) != 1:
+                raise ValueError(f"needs exactly one operation for {name!r}")
+            ((operation, arguments),) = recipe.items()
+            if operation not in _ARGUMENTS:
+                raise ValueError(f"has the unknown operation {operation!r}. {suggest(operation, _ARGUMENTS)}")
+            fewest, most = _ARGUMENTS[operation]
+            if not fewest <= len(arguments) <= most:
+                raise ValueError(f"needs {fewest}{'' if fewest == most else ' or more'} values for {name!r}")
+        return derived
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.score_data and self.score_from:
+            raise ValueError("Set `score_data` or `score_from`, not both.")
+        if self.date_column is not None and len(self.date_column) not in (1, 3):
+            raise ValueError("`date_column` is one column, or three: year, month and day.")
+        if self.data and not self.date_column and (self.score_from or self.label_delay_days):
+            raise ValueError("`score_from` and `label_delay_days` need a `date_column`.")
+        if self.score_column == (self.id_column or "row"):
+            raise ValueError("`score_column` must differ from the id's name.")
+        for name, (low, high) in self.caps.items():
+            if low is not None and high is not None and low > high:
+                raise ValueError(f"`caps` for {name!r} must be [low, high], in that order.")
+        return self
+
+
+class CancellationRisk(Classification):
+    study = "cancellation_risk"
+    summary = "Cancellations, churn and no-shows under drift."
+
+    false_alarm_cost: Positive = about("The cost of acting on a row that would not have been an event.", 1.0)
+    miss_cost: Positive = about("The cost of not acting on an event.", 1.0)
+
+
+STUDIES: dict[str, type[Parameters]] = {model.study: model for model in (CancellationRisk,)}
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves scalars as text for the model to type, so that `NO` stays Norway and `007` keeps its zeros."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+
+def parse_yaml(text: str | bytes) -> Any:
+    return yaml.load(text, _TextLoader)
+
+
+def read_parameter_file(path: Path) -> dict[str, Any]:
+    try:
+        values = parse_yaml(path.read_bytes()) or {}
+    except (OSError, yaml.YAMLError) as error:
+        raise UserError(f"The parameter file {path} cannot be read: {' '.join(str(error).split())}") from error
+    if not isinstance(values, dict):
+        raise UserError(f"The parameter file {path} must hold lines of `name: value`.")
+    return values
+
+
+def model_of(study: str) -> type[Parameters]:
+    if study not in STUDIES:
+        raise UserError(f"There is no study {study!r}. {suggest(study, STUDIES)}")
+    return STUDIES[study]
+
+
+def check(study: str, values: Mapping[str, Any]) -> Any:
+    """The study's typed parameters, or an error that names each mistake. None means unset."""
+    model = model_of(study)
+    if unknown := [str(name) for name in values if name not in model.model_fields]:
+        raise UserError(
+            "\n".join(f"{study} has no parameter `{name}`. {suggest(name, model.model_fields)}" for name in unknown)
+        )
+    try:
+        return model.model_validate({name: value for name, value in values.items() if value is not None})
+    except ValidationError as error:
+        raise UserError("\n".join(map(_explain, error.errors()))) from None
+
+
+def _explain(problem: Any) -> str:
+    message = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
+    if not problem["loc"]:
+        return message
+    if problem["type"] == "literal_error":
+        options = problem["ctx"]["expected"].split("'")[1::2]
+        message = f"is not an option. {suggest(str(problem['input']), options)}"
+    given = "" if isinstance(problem["input"], dict) else f" = {problem['input']!r}"
+    return f"`{'.'.join(map(str, problem['loc']))}`{given} {message}{'' if message[-1] in '.?' else '.'}"

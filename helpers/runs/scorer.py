@@ -1,0 +1,117 @@
+"""A finished classification model with all that is needed to score a raw file, in batches of bounded size."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from helpers.data.labels import matches
+from helpers.data.names import match_column
+from helpers.data.outcomes import Outcome
+from helpers.data.tables import Table, aligned
+from helpers.diagnostics.drift import Comparison, Profile
+from helpers.diagnostics.explain import Explanation
+from helpers.evaluation.intervals import Interval
+from helpers.evaluation.metrics import auc
+from helpers.findings import Finding
+from helpers.models.derived import group_sizes
+from helpers.models.features import TIME_INDEX
+
+
+def row_ids(cells: pd.DataFrame, id_column: str | None, file: str) -> pd.Series:
+    """The ids as typed, or else the rows' numbers in the file, counted from 1."""
+    if id_column is None:
+        return pd.Series(cells.index + 1, cells.index, name="row")
+    ids = aligned(cells, [id_column], file)[id_column]
+    return (
+        ids.astype("Int64")
+        if ids.dtype.kind == "f" and (ids.dropna() % 1 == 0).all() and ids.abs().max() < 2**63
+        else ids
+    )
+
+
+def outside_findings(cells: pd.DataFrame, where: dict[str, list[str]]) -> list[Finding]:
+    """A finding for each `where` column in which rows to be scored do not match."""
+    found = {name: match_column(name, cells.columns) for name in where}
+    advice = "The model learned from matching rows only, so the quoted score does not cover the others."
+    return [
+        Finding("OUTSIDE_WHERE", name, f"Some scored rows do not match `where` on {name}. {advice}")
+        for name, column in found.items()
+        if column and not matches(cells[column], where[name]).all()
+    ]
+
+
+@dataclass
+class Scorer:
+    """What a classification run saves. A row is flagged if its probability is at least `cutoff`, where there is one."""
+
+    pipeline: Pipeline
+    outcome: Outcome
+    profile: Profile
+    expected: list[float]
+    id_column: str | None = None
+    score_column: str = "probability"
+    cutoff: float | None = None
+    where: dict[str, list[str]] = field(default_factory=dict)
+    reading: dict[str, str | None] = field(default_factory=dict)
+
+    def columns(self) -> list[str]:
+        return [self.id_column or "row", self.score_column, *(["decision"] if self.cutoff is not None else [])]
+
+    def scores(self, ids: pd.Series, probability: np.ndarray) -> pd.DataFrame:
+        if len(probability) != len(ids) or not ((probability >= 0) & (probability <= 1)).all():
+            raise ValueError("The model did not give every row a probability.")
+        scores = pd.DataFrame({ids.name: ids, self.score_column: probability})
+        return (
+            scores
+            if self.cutoff is None
+            else scores.assign(decision=np.where(probability >= self.cutoff, "flag", "pass"))
+        )
+
+    def score_file(self, table: Table, notes: list[str], reasons: bool = False) -> Iterator[pd.DataFrame]:
+        """Batches of scores. Once they are exhausted, `notes` holds the findings and the delivered score."""
+        features, model = self.pipeline[0], self.pipeline[-1]
+        counts, comparison = self._counts(table), Comparison(features, self.profile)
+        judged, outside = [], set()
+        for cells in table.batches():
+            typed = features.inputs_.typed(cells, table.spelling).assign(
+                **{name: sizes[cells.index] for name, sizes in counts.items()}
+            )
+            frame = features.transform(typed)
+            comparison.add(typed, frame)
+            outside |= set(outside_findings(cells, self.where))
+            probability = model.predict_proba(frame)[:, 1]
+            if target := match_column(self.outcome.column, cells.columns):
+                judged.append(np.column_stack([self.outcome.read(cells[target]), probability]))
+            scores = self.scores(row_ids(cells, self.id_column, table.path.name), probability)
+            yield (
+                scores.join(Explanation.of(model, frame, tuple(features.named(*TIME_INDEX))).reasons())
+                if reasons
+                else scores
+            )
+        notes += [
+            f"{found.code}: {found.message}"
+            for found in [*comparison.findings(), *table.spelling.findings(), *table.findings(), *outside]
+        ]
+        notes.append(self._against_quote(np.concatenate(judged) if judged else np.empty((0, 2))))
+
+    def _counts(self, table: Table) -> dict[str, np.ndarray]:
+        """A first pass over the file, if the user declared a `count`."""
+        features = self.pipeline[0]
+        if not features.counts():
+            return {}
+        keys = [features.count_keys(features.count_inputs().typed(cells, table.spelling)) for cells in table.batches()]
+        table.spelling.unreadable.clear()
+        return {name: group_sizes(np.concatenate([batch[name] for batch in keys])) for name in keys[0]}
+
+    def _against_quote(self, judged: np.ndarray) -> str:
+        quoted, known = Interval(*self.expected), judged[~np.isnan(judged[:, 0])]
+        if len(np.unique(known[:, 0])) < 2:
+            return f"Quoted ROC-AUC: {quoted:.3f}."
+        delivered = auc(*known.T)
+        place = "inside" if quoted.holds(delivered) else "outside"
+        return (
+            f"Delivered ROC-AUC: {delivered:.3f} on {len(known):,} rows with outcomes, {place} the quoted {quoted:.3f}."
+        )
