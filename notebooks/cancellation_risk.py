@@ -32,6 +32,11 @@ id_column = None
 score_data = None
 
 # %%
+from helpers.runs.run import start_run
+
+run = start_run("cancellation_risk", globals())
+
+# %%
 import numpy as np
 import pandas as pd
 from scipy.special import expit
@@ -55,10 +60,8 @@ from helpers.models.validation import fit_fold, fold_margins, fold_table, prepar
 from helpers.reporting import model_plots, plots
 from helpers.reporting.text import difference_in, direction, say, show
 from helpers.runs.labelled import ban, load_labelled
-from helpers.runs.run import Tile, start_run
+from helpers.runs.run import Tile
 from helpers.runs.shipping import Shipped, chance_findings, count_caveat
-
-run = start_run("cancellation_risk", globals())
 
 # %% [markdown]
 # ## 1. The decision and the data
@@ -355,7 +358,10 @@ run.record(last_window={"name": plan.judging.name, "brier": brier(actual, probab
 # %%
 dominant = fit_fold(plain, judged).importance().index[0]
 late, WITHOUT_LATE = inputs.named["late_columns"], "Without the late columns"
-removed = {f"Without {dominant} (dominant)": [dominant], "Without the time index": last.features.named(*TIME_INDEX)}
+removed = {
+    f"Without {dominant} (dominant)": last.features.made_from([dominant]) or [dominant],
+    "Without the time index": last.features.named(*TIME_INDEX),
+}
 removed |= {f"Without {name} (suspect)": last.features.made_from([name]) for name in screened.suspects[:4]}
 removed |= {
     "Without all suspect columns": last.features.made_from(screened.suspects) if len(screened.suspects) > 1 else []
@@ -436,14 +442,14 @@ model_plots.waterfall(explanation, borderline, title)
 # %% [markdown]
 # ## 14. The score to expect
 #
-# The last window chose nothing, so the quote starts there. A second estimate needs no outcomes: if the probabilities
+# The last window chose nothing, so the quote starts there; if it is small and did better than the earlier folds, it is
+# drawn down towards them. A second estimate needs no outcomes: if the probabilities
 # are right, they imply an AUC, which falls when the scored rows are closer calls. The quote moves halfway along the
 # change in that estimate. Its range adds the swing between periods to the noise of both sets of rows. No estimate
 # can foresee a change in *why* the event happens.
 
 # %%
-periods = rehearsals if plan.forward else []
-expected = expected_auc(actual, probability, periods, shipped.probability, plan.stretch, clusters)
+expected = expected_auc(actual, probability, rehearsals, shipped.probability, plan.stretch, clusters)
 evidence = {
     f"{fold.fold.name} (helped choose)": auc(*rehearsal) for fold, rehearsal in zip(choosing, rehearsals, strict=True)
 }

@@ -69,7 +69,7 @@ def why_not_a_feature(column: pd.Series) -> str | None:
         wordy = texts.str.count(r"\S+").mean() >= 5 or texts.str.len().mean() >= 60
         if wordy and distinct > max(20, len(present) / 50):
             return "free text"
-        return "an identifier or free text" if distinct > max(20, len(present) / 2) else None
+        return "an identifier or free text" if distinct > max(20, len(column) / 2) else None
     if pd.api.types.is_float_dtype(column) and distinct == len(present) > 20 and (present % 1 == 0).all():
         ordered = present.is_monotonic_increasing or present.is_monotonic_decreasing
         counter = np.ptp(present.to_numpy()) < 2 * distinct or words(name)[-1:] in (["no"], ["number"], ["index"])

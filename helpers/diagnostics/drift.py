@@ -94,7 +94,11 @@ class Comparison:
         large = shifts["share moved"][shifts["share moved"] > LARGE_SHIFT + 2 * shifts["share by chance"]]
         found = []
         for rank, (name, moved) in enumerate(large.head(_MOST_FINDINGS).items(), 1):
-            more = f" {len(large) - rank} more columns moved less." if rank == _MOST_FINDINGS < len(large) else ""
+            more = (
+                f" Further columns that shifted, but less: {len(large) - rank}."
+                if rank == _MOST_FINDINGS < len(large)
+                else ""
+            )
             message = f"{name} has shifted: {moved:.0%} of the scored rows would have to change to match training. Check that it is recorded as before, and retrain as outcomes arrive.{more}"
             found.append(Finding("DRIFT", str(name), message))
         for name, new in self.unseen.items():

@@ -126,6 +126,12 @@ def quote_auc(value: float, variance: float, freedom: float = np.inf) -> Interva
     return Interval(float(value), float(min(low, value)), float(high if value < 0.995 else 1))
 
 
+def _period(outcome: np.ndarray, scores: np.ndarray) -> tuple[float, float]:
+    """The logit of a period's AUC, and its sampling variance."""
+    area = auc(outcome, scores)
+    return float(_logit(area)), auc_variance(area, outcome.sum(), len(outcome) - outcome.sum())
+
+
 def expected_auc(
     outcome: np.ndarray,
     probability: np.ndarray,
@@ -136,29 +142,26 @@ def expected_auc(
 ) -> Interval:
     """The AUC to expect on the scored rows, from held-out rows that chose nothing.
 
-    The value starts at the held-out AUC and moves halfway along the change in the label-free estimate between the
-    held-out and the scored rows. `earlier` periods' outcomes and scores only set how far an AUC swings between periods.
-    The range adds that swing, the noise of the held-out rows, the noise of the scored rows and the move itself.
+    `earlier` holds the outcomes and scores of the folds that chose. They may flatter, so they can only lower the value,
+    and do so as far as the held-out rows are noisy. The value then moves halfway along the change in the label-free
+    estimate. The range adds the noise of both sets of rows, that move, and the swing between periods times `stretch`,
+    which is 0 for folds that are no periods.
     """
-    ranking, rate = Ranking(outcome, probability), outcome.mean()
-    held = ranking.auc()
-    noise = auc_variance(held, outcome.sum(), len(outcome) - outcome.sum())
+    centre, noise = _period(outcome, probability)
     if entities is not None:
-        noise = max(noise, float(_logit(resampled(ranking.auc, entities)).var()))
-    move, rows = 0.0, len(outcome)
-    if scored is not None and len(scored) >= 100:
-        move = float(_logit(auc_if_calibrated(scored)) - _logit(auc_if_calibrated(probability))) / 2
-        rows = len(scored)
-    swing, freedom = 0.0, np.inf
+        noise = max(noise, float(_logit(resampled(Ranking(outcome, probability).auc, entities)).var()))
+    swing = (USUAL_SWING * np.clip(centre / 2, 0.5, 1)) ** 2
     if earlier:
-        periods = [*earlier, (outcome, probability)]
-        areas = np.array([auc(*period) for period in periods])
-        own = [auc_variance(area, y.sum(), len(y) - y.sum()) for area, (y, _) in zip(areas, periods, strict=True)]
-        seen = max(0.0, _logit(areas).var(ddof=1) - float(np.mean(own)))
-        usual = (USUAL_SWING * np.clip(_logit(held) / 2, 0.5, 1)) ** 2
-        # Both the held-out period and the scored one swing, but neighbours in time swing partly together.
-        swing = 1.5 * (SWING_FOLDS * usual + len(earlier) * seen) / (SWING_FOLDS + len(earlier))
-        freedom = 2 * (SWING_FOLDS + len(earlier))
-    future = auc_variance(held, max(rate * rows, 2), max((1 - rate) * rows, 2))
-    variance = swing * stretch**2 + noise + future + move**2
-    return quote_auc(float(special.expit(_logit(held) + move)), variance, freedom)
+        areas, noises = np.array([_period(*period) for period in earlier]).T
+        seen = max(0.0, np.var([*areas, centre], ddof=1) - np.mean([*noises, noise]))
+        doubt = swing * stretch**2 * (1 + 1 / len(areas)) + noises.mean() / len(areas)
+        swing = (SWING_FOLDS * swing + len(areas) * seen) / (SWING_FOLDS + len(areas))
+        centre -= max(0.0, centre - areas.mean()) * noise / (noise + doubt)
+    move, rows, rate = 0.0, len(outcome), outcome.mean()
+    if scored is not None and len(scored) >= 100:
+        move, rows = float(_logit(auc_if_calibrated(scored)) - _logit(auc_if_calibrated(probability))) / 2, len(scored)
+    value = float(special.expit(centre + move))
+    future = auc_variance(value, max(rate * rows, 2), max((1 - rate) * rows, 2))
+    # Both the held-out period and the scored one swing, but neighbours in time swing partly together.
+    variance = 1.5 * swing * stretch**2 + noise + future + move**2
+    return quote_auc(value, variance, 2 * (SWING_FOLDS + len(earlier)) if stretch else np.inf)

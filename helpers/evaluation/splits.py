@@ -27,7 +27,7 @@ class Fold:
 
 @dataclass(frozen=True)
 class Plan:
-    """Folds that may be used to choose, and one more that only judges. `stretch` widens the quoted range."""
+    """Folds that may be used to choose, and one more that only judges. `stretch` scales the swing between periods."""
 
     kind: str
     choosing: list[Fold]
@@ -153,7 +153,7 @@ def plan_folds(
         kind,
         choosing,
         Fold("Held-out quarter", outer.train, outer.test),
-        1.0,
+        0.0,
         [Finding("NO_TIME_ORDER", None, message)],
     )
 

@@ -1,5 +1,6 @@
 """What the classifiers share: a margin in log-odds, and contributions that add up to it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,13 @@ def as_matrix(frame: pd.DataFrame) -> np.ndarray:
 
 def logit(probability: Any) -> np.ndarray:
     return special.logit(np.clip(probability, 1e-6, 1 - 1e-6))
+
+
+def rescaled(values: pd.DataFrame, link: Callable[[np.ndarray], np.ndarray]) -> pd.DataFrame:
+    """Contributions that add up to an output, each row's scaled to add up to a rising function of it."""
+    base, moved = values[BASE].to_numpy(), values.drop(columns=BASE).sum(axis="columns").to_numpy()
+    scale = (link(base + moved) - link(base)) / np.where(moved == 0, 1, moved)
+    return values.mul(scale, axis="index").assign(**{BASE: link(base)})
 
 
 def contributions(model: Any, X: pd.DataFrame) -> pd.DataFrame:

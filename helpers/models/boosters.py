@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import special
 from sklearn.base import BaseEstimator, RegressorMixin
 
-from helpers.models.base import BASE, MarginClassifier, as_frame, as_matrix, categorical_columns, logit
+from helpers.models.base import BASE, MarginClassifier, as_frame, as_matrix, categorical_columns, logit, rescaled
 from helpers.models.focal import focal_gradients
 
 FILE_SUFFIX = {"lightgbm": ".txt", "xgboost": ".ubj", "catboost": ".cbm"}
@@ -295,12 +295,7 @@ class TreeClassifier(MarginClassifier, Trees):
 
     def contributions(self, X: Any) -> pd.DataFrame:
         values = super().contributions(X)
-        if not self.forest:
-            return values
-        # A forest's values add up to a probability. Each row's are scaled to add up to its log-odds.
-        base, moved = values[BASE].to_numpy(), values.drop(columns=BASE).sum(axis="columns").to_numpy()
-        scale = (_forest_logit(base + moved) - _forest_logit(base)) / np.where(moved == 0, 1, moved)
-        return values.mul(scale, axis="index").assign(**{BASE: _forest_logit(base)})
+        return rescaled(values, _forest_logit) if self.forest else values
 
 
 class TreeRegressor(RegressorMixin, Trees):
@@ -312,7 +307,9 @@ class TreeRegressor(RegressorMixin, Trees):
         return self._grow(X, np.asarray(y) / self.unit_, sample_weight, self.loss or "squared")
 
     def predict(self, X: Any) -> np.ndarray:
-        raw = self.margins(X)[0]
+        return self.amounts(self.margins(X)[0])
+
+    def amounts(self, raw: np.ndarray) -> np.ndarray:
         return self.unit_ * (np.exp(raw) if self.loss == "tweedie" and not self.forest else raw)
 
 

@@ -86,7 +86,8 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         return clone(self).set_params(banned=[*self.banned, *columns], skip=[*self.skip, *ways])
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        table = self.schema.typed(X)
+        schema = self.schema.only(name for name in self.schema.kinds if name not in self.banned)
+        table = schema.typed(X)
         made_from = recipes.lineage(self.derived)
         self.kinds_ = self.schema.kinds | recipes.derived_kinds(self.derived)
         barred = {*self.banned, *(name for name, sources in made_from.items() if sources & set(self.banned))}
@@ -95,9 +96,9 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         # A column that is no feature, such as a customer id that is only counted, leaves no labels in the model.
         self.vocabularies_ = {
             name: Vocabulary.learn(table[name] if name in usable else table[name][:0], aliases.get(name))
-            for name in self.schema.of_kind("label")
+            for name in schema.of_kind("label")
         }
-        self.caps_ = {name: Cap.learn(table[name].to_numpy()) for name in self.schema.of_kind("number")}
+        self.caps_ = {name: Cap.learn(table[name].to_numpy()) for name in schema.of_kind("number")}
         for name, (low, high) in (self.caps or {}).items():
             self.caps_[name] = Cap(-np.inf if low is None else low, np.inf if high is None else high)
         fewest = int(np.clip(len(table) // 500, 3, 10))

@@ -64,7 +64,7 @@ def pipeline(features: TableFeatures, model: Any) -> Pipeline:
 
 
 @remembered
-def fit(model: Any, table: pd.DataFrame, outcome: np.ndarray) -> Any:
+def fit(model: Any, table: pd.DataFrame, outcome: np.ndarray | None) -> Any:
     return clone(model).fit(table, outcome)
 
 

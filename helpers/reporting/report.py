@@ -10,6 +10,8 @@ from typing import Any
 from nbconvert import HTMLExporter
 from nbformat import NotebookNode
 
+from helpers.reporting.markup import marked
+
 TEMPLATE = Path(__file__).with_name("report.html.j2")
 # Findings that change what the reader should do come first.
 _FIRST = [
@@ -42,6 +44,6 @@ def render(notebook: NotebookNode, metrics: Mapping[str, Any]) -> str:
         return [*_FIRST, finding["code"]].index(finding["code"]), finding["code"]
 
     grouped = [(code, list(same)) for (_, code), same in groupby(sorted(metrics["findings"], key=rank), rank)]
-    exporter = HTMLExporter(template_file=str(TEMPLATE), exclude_anchor_links=True)
+    exporter = HTMLExporter(template_file=str(TEMPLATE), exclude_anchor_links=True, filters={"marked": marked})
     page = {"title": title, "contents": contents, "metrics": metrics, "findings": grouped}
     return exporter.from_notebook_node(notebook, {"page": page})[0]

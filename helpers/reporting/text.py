@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from html import escape
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from IPython.display import display
 
 from helpers.evaluation.intervals import Interval
 from helpers.findings import Finding
+from helpers.reporting.markup import marked
 
 # JupyterLab would otherwise typeset whatever lies between two dollar signs.
 _NO_MATH = "tex2jax_ignore mathjax_ignore"
@@ -24,11 +24,11 @@ def _emit(html: str) -> None:
 def say(*sentences: str) -> None:
     """Show a reading of a result. Empty sentences are passed over."""
     if text := " ".join(filter(None, sentences)):
-        _emit(f'<p class="reading {_NO_MATH}">{escape(text)}</p>')
+        _emit(f'<p class="reading {_NO_MATH}">{marked(text)}</p>')
 
 
 def say_findings(findings: Iterable[Finding]) -> None:
-    items = "".join(f"<li><b>{escape(found.code)}</b> {escape(found.message)}</li>" for found in findings)
+    items = "".join(f"<li><b>{marked(found.code)}</b> {marked(found.message)}</li>" for found in findings)
     if items:
         _emit(f'<ul class="found {_NO_MATH}">{items}</ul>')
 

@@ -195,7 +195,37 @@ class CancellationRisk(Classification):
     miss_cost: Positive = about("The cost of not acting on an event.", 1.0)
 
 
-STUDIES: dict[str, type[Parameters]] = {model.study: model for model in (CancellationRisk,)}
+class CustomerValue(Parameters):
+    study = "customer_value"
+    summary = "Each customer's spend in the next 90 days, from order lines."
+    required = ("customer_column", "date_column")
+
+    customer_column: Text | None = about("The customer's id.")
+    date_column: Text | None = about("The line's date.")
+    amount_column: Text | None = about("The line's amount, negative for a return. Or name the next two.")
+    quantity_column: Text | None = about("The number of units.")
+    price_column: Text | None = about("The price of one unit.")
+    order_column: Text | None = about("The order's number. Optional.")
+    product_column: Text | None = about("The product's code. Optional.")
+    as_of: Day | None = about("The forecast's first day. Unset: the day after the last sale.")
+    horizon_days: Annotated[int, Field(ge=1, le=3650)] = about("How many days to forecast.", 90)
+    exclude_products: Texts = about("Products that are no purchases, such as postage and fees.", [])
+    keep_repeated_lines: bool = about("Keep identical lines although there is an order column.", False)
+    currency: Annotated[str, Field(max_length=5)] = about("A symbol for the report.", "")
+    engine: Literal["duckdb", "spark"] = about("What runs the feature query: duckdb or spark.", "duckdb")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.data and not (self.amount_column or (self.quantity_column and self.price_column)):
+            raise ValueError("Set `amount_column`, or both `quantity_column` and `price_column`.")
+        if self.amount_column and self.price_column:
+            raise ValueError("Set `amount_column` or `price_column`, not both.")
+        if self.exclude_products and not self.product_column:
+            raise ValueError("`exclude_products` needs a `product_column`.")
+        return self
+
+
+STUDIES: dict[str, type[Parameters]] = {model.study: model for model in (CancellationRisk, CustomerValue)}
 
 
 class _TextLoader(yaml.SafeLoader):

@@ -20,14 +20,20 @@ INDEX, CHECKSUMS, ARRAYS = "model.json", "checksums.json", "arrays.npz"
 # The only classes that a saved model can name. Their names and fields are the format.
 _CLASSES = {
     "data.labels": ["Vocabulary"],
+    "data.order_lines": ["LogLayout"],
     "data.outcomes": ["Outcome"],
     "data.schema": ["Schema"],
     "diagnostics.drift": ["Profile"],
+    "evaluation.money": ["SpendBands"],
     "models.blend": ["Blend"],
     "models.boosters": ["TreeClassifier", "TreeRegressor"],
     "models.caps": ["Cap"],
     "models.dense": ["DenseEncoder", "KernelMachine", "Logistic"],
     "models.features": ["Feature", "TableFeatures"],
+    "models.hurdle": ["Hurdle"],
+    "models.lifetime": ["LifetimeFeatures"],
+    "models.spend": ["ColumnForecast", "LinearSpend", "RelativeSpend", "SpendAverage"],
+    "runs.forecaster": ["Forecaster"],
     "runs.scorer": ["Scorer"],
 }
 

@@ -1,0 +1,112 @@
+"""A finished customer-value model, with all that is needed to forecast from a newer log."""
+
+import datetime as dt
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from helpers.data.order_lines import LogLayout
+from helpers.data.tables import Table
+from helpers.data.transactions import Log, to_date
+from helpers.evaluation.money import SpendBands, segments
+from helpers.findings import UserError, listing
+from helpers.models import lifetime
+from helpers.models.backtest import total_range
+from helpers.models.hurdle import Hurdle
+from helpers.models.season import in_season, level_factor, season_total
+from helpers.models.snapshots import History
+
+FORECAST_COLUMNS = ["expected_spend", "p_purchase", "low", "high", "segment"]
+
+
+def forecast_table(
+    spend: np.ndarray, probability: np.ndarray, bands: SpendBands, limits: list[float], index: pd.Index
+) -> pd.DataFrame:
+    values = [spend, probability, *bands.around(spend, probability), segments(spend, probability, limits)]
+    return pd.DataFrame(dict(zip(FORECAST_COLUMNS, values, strict=True)), index)
+
+
+def purchase_chance(
+    hurdle: Hurdle | None, features: pd.DataFrame, sample: pd.DataFrame, total: float | None
+) -> np.ndarray:
+    """The hurdle's P(buys), or else BG/NBD's, moved to the season as far as its total for the sample has to be."""
+    if hurdle is None:
+        return in_season(features[lifetime.BUYS].to_numpy(), level_factor(sample[lifetime.SPEND].to_numpy(), total))
+    return in_season(hurdle.purchase_probability(features), level_factor(hurdle.predict(sample), total))
+
+
+@dataclass
+class Forecaster:
+    """What a customer-value run saves. The pipeline goes from the per-customer summary to spend, before the season."""
+
+    pipeline: Pipeline
+    hurdle: Hurdle | None
+    bands: SpendBands
+    limits: list[float]
+    spread: float
+    layout: LogLayout
+    sample_size: int
+    seasonal: bool = True
+    reading: dict[str, str | None] = field(default_factory=dict)
+
+    def columns(self) -> list[str]:
+        return [self.layout.columns["customer"], *FORECAST_COLUMNS]
+
+    def forecast(self, history: History) -> pd.DataFrame:
+        """Everyone who bought before `as_of`. The season is measured on the log's own past."""
+        log = history.log
+        features = self.pipeline[0].transform(log.summary(log.as_of, history.horizon))
+        total = season_total(history, log.as_of) if self.seasonal else None
+        sampled = (
+            np.ones(len(features), dtype=bool)
+            if total is None
+            else features.index.isin(history.at(log.as_of).features.index)
+        )
+        spend = np.maximum(self.pipeline[-1].predict(features), 0)
+        chance = purchase_chance(self.hurdle, features, features[sampled], total)
+        table = forecast_table(
+            spend * level_factor(spend[sampled], total), chance, self.bands, self.limits, features.index
+        )
+        return table.rename_axis(self.columns()[0]).sort_values("expected_spend", ascending=False, kind="stable")
+
+    def score_file(
+        self, table: Table | str, notes: list[str], as_of: dt.date | None = None, engine: str = "duckdb", **others: Any
+    ) -> Iterator[pd.DataFrame]:
+        """The forecast from a newer log. Once it is exhausted, `notes` holds the total and what was dropped."""
+        if others:
+            raise UserError("--reasons is for the classification studies.")
+        with closing(Log(table, self.layout, as_of, engine)) as log:
+            log.sample(self.sample_size)
+            history = History(log, self.pipeline[0].horizon)
+            forecasts, (read, dropped, _) = self.forecast(history), log.account()
+            total = total_range(forecasts["expected_spend"].sum(), self.spread)
+            notes.append(
+                f"Read {read:,} lines. Dropped: {listing(f'{reason} ({lines:,})' for reason, lines in (+dropped).items())}."
+            )
+            if season_total(history, log.as_of) is None:
+                notes.append(
+                    "NO_SEASON: This log does not show last year's season. Give the whole history, not only the new lines."
+                )
+            notes.append(f"Expected total for the {history.horizon} days from {to_date(log.as_of)}: {total:,.0f}.")
+            if (actual := delivered_spend(log, history.horizon, forecasts.index)) is not None:
+                notes.append(
+                    f"Delivered total: {actual.sum():,.0f}, {'inside' if total.holds(actual.sum()) else 'outside'} the range."
+                )
+        notes += (
+            [] if isinstance(table, str) else [f"{found.code}: {found.message}" for found in table.spelling.findings()]
+        )
+        yield forecasts.reset_index()
+
+
+def delivered_spend(log: Log, horizon: int, customers: pd.Index) -> np.ndarray | None:
+    """What the customers went on to spend, if the log covers the whole window."""
+    return (
+        log.spend(log.as_of, horizon).reindex(customers, fill_value=0).to_numpy()
+        if log.as_of + horizon <= log.end
+        else None
+    )
