@@ -173,7 +173,7 @@ singles = backtest.leaderboard(forecasts, validation)
 
 # %% [markdown]
 # We tune the leading tree model, then add two averages: the relative-spend model with BG/NBD, and a weighted ensemble of
-# the best of each family. The champion has the lowest deviance among those whose R2 in money is within 0.05 of the
+# those two and the best linear model, the three that can follow a big spender all the way up. The champion has the lowest deviance among those whose R2 in money is within 0.05 of the
 # best. A baseline may win.
 
 # %%
@@ -191,12 +191,7 @@ forecasts |= backtest.raw_forecasts({TUNED: models[TUNED]}, validation)
 # %%
 best_hurdle = next(name for name in singles.index if name.endswith("hurdle"))
 best_linear = next(name for name in singles.index if name in ("Linear", "Ridge", "Elastic net"))
-families = [
-    BG_NBD,
-    TUNED if leader == RELATIVE else RELATIVE,
-    best_linear,
-    TUNED if leader == best_hurdle else best_hurdle,
-]
+families = [BG_NBD, TUNED if leader == RELATIVE else RELATIVE, best_linear]
 averages = {AVERAGE: {RELATIVE: 0.5, BG_NBD: 0.5}, ENSEMBLE: backtest.ensemble_weights(forecasts, validation, families)}
 models |= {
     name: SpendAverage({member: models[member] for member in weights}, weights) for name, weights in averages.items()
@@ -281,12 +276,13 @@ plots.lines(
 # %%
 earlier = [as_shipped(test, raw) for test, raw in zip(validation, forecasts[champion], strict=True)]
 past_spend, past_forecast = np.concatenate([test.judged.actual for test in validation]), np.concatenate(earlier)
+past_chance = np.concatenate([test.judged.features[lifetime.BUYS] for test in validation])
 chance = purchase_chance(hurdle if backtested else None, features, features, last.total)
 rehearsal = forecast_table(
     forecast,
     chance,
     money.SpendBands.learn(past_spend, past_forecast),
-    money.segment_limits(past_forecast),
+    money.segment_limits(past_forecast[past_chance >= money.UNLIKELY]),
     features.index,
 )
 show(money.by_group(actual, forecast, rehearsal["segment"].array).rename(index="forecast: {}".format)[::-1])
@@ -360,11 +356,12 @@ if hurdle.classifier_ and hurdle.regressor_:
 # %%
 training = history.training_rows(log.as_of, 2 * most_rows)
 all_spend, all_forecasts = np.concatenate([past_spend, actual]), np.concatenate([past_forecast, forecast])
+likely = today.features[today.features[lifetime.BUYS] >= money.UNLIKELY]
 forecaster = Forecaster(
     pipeline=Pipeline([("lifetime", today.lifetime), ("model", fit(models[champion], *training))]),
     hurdle=fit(models[best_hurdle], *training) if backtested else None,
     bands=money.SpendBands.learn(all_spend, all_forecasts),
-    limits=money.segment_limits(all_forecasts if backtested else today.features[lifetime.SPEND].to_numpy()),
+    limits=money.segment_limits(likely[lifetime.SPEND].to_numpy()),
     spread=backtest.total_spread([*earlier, forecast], [*validation, last], seasonal, backtested),
     layout=log.layout,
     sample_size=given.effort.rows,
@@ -402,14 +399,7 @@ tiles = [
     Tile("80% intervals held", f"{coverage.loc['all', 'coverage']:.0%}", "of customers in the last backtest"),
 ]
 if delivered is not None:
-    held = (scores["low"] <= delivered) & (delivered <= scores["high"])
-    run.record(
-        delivered={
-            "total_spend": delivered.sum(),
-            "r2": money.r_squared(delivered, scores["expected_spend"].to_numpy()),
-            "coverage": held.mean(),
-        }
-    )
+    run.record(delivered=money.delivered_figures(delivered, scores, all_spend, all_forecasts))
     tiles.append(
         Tile(
             "Total delivered",

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 from helpers.findings import UserError, suggest
 
@@ -12,7 +13,8 @@ _PEOPLE = {"account", "applicant", "borrower", "client", "customer", "cust", "gu
 _PERSONAL = {"email", "surname", "firstname", "lastname", "fullname", "ssn", "passport", "iban"}
 
 
-def name_key(name: object) -> str:
+@lru_cache(maxsize=2**15)
+def name_key(name: str) -> str:
     """A name without what people vary when they retype it.
 
     >>> name_key(" Client ID") == name_key("client_id")

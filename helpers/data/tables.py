@@ -100,14 +100,21 @@ class Spelling:
 
     def typed(self, cells: pd.DataFrame, kinds: Mapping[str, Kind]) -> pd.DataFrame:
         """The named columns as floats, days and categories of text. Typing a typed table changes nothing."""
-        self._settle_decimals(cells, [name for name, kind in kinds.items() if kind == "number"])
+        numbers, dtypes = [name for name, kind in kinds.items() if kind == "number"], cells.dtypes.to_dict()
+        # Columns that are numbers already are taken as one block, which matters in a wide table.
+        ready = [name for name in numbers if dtypes[name].kind in "fiub"]
+        block = cells[ready].to_numpy(dtype=float, na_value=np.nan)
+        table = pd.DataFrame(np.where(np.isfinite(block), block, np.nan), cells.index, ready, copy=False)
+        rest = {name: kind for name, kind in kinds.items() if name not in table}
+        self._settle_decimals(cells, [name for name in numbers if name in rest])
         convert = {"number": self.numbers, "date": self.dates, "label": _labels}
-        return pd.DataFrame({name: convert[kind](cells[name]) for name, kind in kinds.items()}, index=cells.index)
+        converted = pd.DataFrame({name: convert[kind](cells[name]) for name, kind in rest.items()}, cells.index)
+        return pd.concat([table, converted], axis="columns")[list(kinds)]
 
     def _settle_decimals(self, cells: pd.DataFrame, names: list[str]) -> None:
         """Note the decimal mark of each column that shows it, so that it can speak for columns that do not."""
         for name in names:
-            if name in self.marks or _is_numeric(cells[name]):
+            if name in self.marks:
                 continue
             column = cells[name].astype("str")
             marked = column[column.str.contains(r"[.,]")]
@@ -462,10 +469,13 @@ def _is_units_row(rows: list[list[str]]) -> bool:
     return bool(units) and not any(re.search(r"^\W*\d", cell) for cell in rows[0])
 
 
-def aligned(cells: pd.DataFrame, needed: Iterable[str], file: str, optional: Iterable[str] = ()) -> pd.DataFrame:
+def aligned(cells: pd.DataFrame, needed: Iterable[str], file: str) -> pd.DataFrame:
     """The columns that training had, under training's spelling of their names."""
     needed = list(needed)
-    found = {name: match_column(name, cells.columns) for name in [*needed, *optional]}
+    present = set(cells.columns.tolist())
+    if present.issuperset(needed):
+        return cells[list(dict.fromkeys(needed))]
+    found = {name: name if name in present else match_column(name, present) for name in needed}
     if absent := [name for name in needed if found[name] is None]:
         raise UserError(
             f"{file} lacks {listing(map(repr, absent))}, which the model needs. "

@@ -78,16 +78,15 @@ def label_cleaning(features: TableFeatures, table: pd.DataFrame, scored: pd.Data
     return pd.DataFrame.from_dict(rows, orient="index", columns=["spellings", "levels", "read as missing"])
 
 
+def explained_share(codes: np.ndarray, outcome: np.ndarray) -> float:
+    """The share of the outcome's variance that lies between bins, less what chance would put there."""
+    rows, rate = np.bincount(codes), outcome.mean()
+    gaps = (np.bincount(codes, outcome) - rate * rows)[rows > 0] ** 2 / rows[rows > 0]
+    return float((gaps / (rate * (1 - rate)) - 1).sum() / len(outcome))
+
+
 def _strength(frame: pd.DataFrame, names: list[str], outcome: np.ndarray) -> list[str]:
-    """The columns in order of how far their bins' rates lie from the overall one, beyond chance."""
-
-    def spread(name: str) -> float:
-        codes = binned(frame[name], 8)
-        rows, rate = np.bincount(codes), outcome.mean()
-        gaps = (np.bincount(codes, outcome) - rate * rows)[rows > 0] ** 2 / rows[rows > 0]
-        return float((gaps - rate * (1 - rate)).sum())
-
-    return sorted(names, key=spread, reverse=True)
+    return sorted(names, key=lambda name: -explained_share(binned(frame[name], 8), outcome))
 
 
 def wide_columns(features: TableFeatures) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from helpers.data.labels import Vocabulary
+from helpers.data.names import names_a_person
 from helpers.diagnostics.bins import bin_edges, bin_numbers
 from helpers.evaluation.metrics import auc
 from helpers.evaluation.splits import random_folds
@@ -103,7 +104,7 @@ class Comparison:
             found.append(Finding("DRIFT", str(name), message))
         for name, new in self.unseen.items():
             if new:
-                few = len(self.features.vocabularies_[name].levels) <= WIDE_LEVELS
+                few = len(self.features.vocabularies_[name].levels) <= WIDE_LEVELS and not names_a_person(name)
                 shown = f" ({listing((repr(level[:40]) for level, _ in new.most_common()), most=3)})" if few else ""
                 message = (
                     f"{name} has {len(new):,} level{'s' * (len(new) > 1)} that training never saw{shown}, in {new.total():,} of the {self.rows:,} "

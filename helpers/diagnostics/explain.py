@@ -21,7 +21,8 @@ class Explanation:
     days: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, model: object, frame: pd.DataFrame, days: tuple[str, ...] = ()) -> "Explanation":
+    def of(cls, model: object, frame: pd.DataFrame, features: TableFeatures | None = None) -> "Explanation":
+        days = tuple(features.named(*TIME_INDEX)) if features else ()
         values = contributions(model, frame)
         return cls(frame, values.reindex(columns=frame.columns, fill_value=0.0), values[BASE], days)
 
@@ -85,4 +86,4 @@ def explain(model: Pipeline, table: pd.DataFrame, most: int | None = None, seed:
     features: TableFeatures = model[0]
     frame = features.transform(table)
     frame = frame if most is None or most >= len(frame) else frame.sample(most, random_state=seed)
-    return Explanation.of(model[-1], frame, tuple(features.named(*TIME_INDEX)))
+    return Explanation.of(model[-1], frame, features)

@@ -11,13 +11,14 @@ from helpers.cache import remembered
 from helpers.data.names import words
 from helpers.diagnostics.bins import binned
 from helpers.evaluation.splits import rarer_count
-from helpers.findings import Finding
+from helpers.findings import Finding, listing
 from helpers.models.boosters import TreeClassifier
 from helpers.models.features import TableFeatures
 from helpers.models.validation import spread_rows
 
 LEAK, SUSPECT = "LEAK", "SUSPECT_TIMING"
 ALONE_AUC, FEW_VALUES_AUC, PAIR_AUC = 0.98, 0.95, 0.99
+STAND_IN_AUC, STAND_IN_CORRELATION = 0.9, 0.85
 PURITY, GIVEAWAY_SHARE, SUSPECT_SHARE = 0.99, 0.85, 0.02
 _ROWS, _PAIR_ROWS, _PAIR_COLUMNS = 60_000, 8_000, 40
 _UPDATED = {"last", "latest", "updated", "closed", "status"}
@@ -85,15 +86,21 @@ def _halves(outcome: np.ndarray) -> np.ndarray:
     return half
 
 
-def _one_outcome_region(codes: np.ndarray, outcome: np.ndarray) -> str | None:
-    """Bins where the other outcome is all but absent, though chance would have put many such rows there."""
+def _one_outcome_region(column: pd.Series, outcome: np.ndarray) -> str | None:
+    """Bins where the other outcome is all but absent, though chance would have put many such rows there.
+
+    Along a number the region must end abruptly: a strong, honest predictor fades into one outcome.
+    """
+    codes = binned(column, 12)
     rows = np.bincount(codes)
     for value, name in ((1, "the event"), (0, "no event")):
         own, base = np.bincount(codes, outcome == value), np.mean(outcome == value)
         expected = rows * (1 - base)
         pure = (expected >= 15) & (rows - own <= np.minimum(0.02 * expected, (1 - PURITY) * rows))
         pure &= own >= SUSPECT_SHARE * own.sum()
-        if pure.any():
+        mixed = ~pure & (rows - own >= 0.5 * expected) & (rows > 0)
+        abrupt = pure[0] or (pure[1:-1] & mixed[2:]).any() or (pure[2:] & mixed[1:-1]).any()
+        if pure.any() and (abrupt or column.dtype.kind != "f"):
             return f"has a region of {rows[pure].sum() / len(codes):.1%} of the rows of which {own[pure].sum() / rows[pure].sum():.1%} have {name}"
     return None
 
@@ -110,7 +117,7 @@ def _pair_views(first: pd.Series, second: pd.Series, coarse: dict[str, np.ndarra
         yield from (binned(pd.Series(view), 48) for view in views)
 
 
-def _leaking_pairs(frame: pd.DataFrame, outcome: np.ndarray) -> Iterator[tuple[str, str, str]]:
+def _telling_pairs(frame: pd.DataFrame, outcome: np.ndarray) -> Iterator[tuple[str, str, _Evidence]]:
     if frame.shape[1] < 2 or rarer_count(outcome) < 30:
         return
     rows = spread_rows(outcome, _PAIR_ROWS)
@@ -122,9 +129,8 @@ def _leaking_pairs(frame: pd.DataFrame, outcome: np.ndarray) -> Iterator[tuple[s
     coarse = {name: binned(column, 10) for name, column in columns.items()}
     for first, second in combinations(columns, 2):
         for view in _pair_views(columns[first], columns[second], coarse):
-            if reason := _Evidence.of(view, outcome, half).reason(PAIR_AUC):
-                yield first, second, reason
-                break
+            if (evidence := _Evidence.of(view, outcome, half)).reason(STAND_IN_AUC):
+                yield first, second, evidence
 
 
 def _stems(name: str) -> set[str]:
@@ -163,7 +169,7 @@ def screen(
         subject = "" if name == column else f"as '{name}' "
         if reason := evidence.reason(FEW_VALUES_AUC if len(np.unique(codes)) <= 6 else ALONE_AUC):
             leaks.setdefault(column, f"{subject}{reason}")
-        elif reason := _one_outcome_region(binned(frame[name], 12), outcome):
+        elif reason := _one_outcome_region(frame[name], outcome):
             suspects.setdefault(column, f"{subject}{reason}")
     for feature in step.features_:
         if feature.how == "distance" and feature.columns[1] == step.schema.date and feature.name in owner:
@@ -175,11 +181,23 @@ def screen(
     candidates = [
         name for name in owner if name not in gone and name not in step.named("present") and owner[name] not in leaks
     ]
-    pairs = list(_leaking_pairs(frame[candidates], outcome))
-    for first, second, reason in sorted(pairs, key=lambda pair: -max(alone[owner[name]] for name in pair[:2])):
-        if owner[first] not in leaks and owner[second] not in leaks:
-            stronger, partner = sorted([first, second], key=lambda name: -alone[owner[name]])
+    pairs = [
+        (*sorted(pair, key=lambda name: -alone[owner[name]]), evidence)
+        for *pair, evidence in _telling_pairs(frame[candidates], outcome)
+    ]
+    pairs.sort(key=lambda pair: -pair[2].auc)
+    for stronger, partner, evidence in pairs:
+        if (reason := evidence.reason(PAIR_AUC)) and not {owner[stronger], owner[partner]} & set(leaks):
             leaks[owner[stronger]] = f"together with {partner} {reason}"
+    # A near copy of a leak needs less evidence of its own.
+    numbers = [name for name in leaks if name in step.named("number", "derived") and name not in keep]
+    for stronger, partner, evidence in pairs:
+        if frame[stronger].dtype.kind == "f" and not {owner[stronger], owner[partner]} & set(leaks):
+            alike = frame[[stronger, *numbers]].corr("spearman")[stronger][1:].abs()
+            if alike.max() >= STAND_IN_CORRELATION:
+                leaks[owner[stronger]] = (
+                    f"follows {alike.idxmax()}, which leaks, and together with {partner} {evidence.reason(STAND_IN_AUC)}"
+                )
 
     # Columns recorded together are named together. Kin of a proven leak go too, if the data also speak against them.
     for leak in [name for name in leaks if name not in keep]:
@@ -210,3 +228,14 @@ def _verdicts(alone: dict[str, float], leaks: dict[str, str], suspects: dict[str
         "verdict", key=lambda verdict: verdict == "", kind="stable"
     )
     return Screen(table, [name for name in leaks if name not in keep], list(suspects), findings)
+
+
+def too_good_findings(area: float, importance: pd.Series, scenario: str, has_leaks: bool) -> list[Finding]:
+    """A finding if a score is beyond what its field reaches with honest columns. A table with one leak tends to have more."""
+    if area < (0.995 if scenario == "fraud" else 0.85 if has_leaks else 0.93):
+        return []
+    message = (
+        f"A ROC-AUC of {area:.3f} is too good to be true for {scenario}. It rests mostly on {listing(importance.index[:3])}. "
+        "Check that each is known before the decision, and list any that is not under `exclude`."
+    )
+    return [Finding("TOO_GOOD", str(importance.index[0]), message)]

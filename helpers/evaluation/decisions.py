@@ -5,8 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from helpers.evaluation.metrics import Ranking
-
 
 def cost_cutoff(false_alarm_cost: float, miss_cost: float) -> float:
     """The probability above which acting costs less, on average, than not acting.
@@ -53,12 +51,3 @@ def policy_table(
         for name, flagged in policies.items()
     }
     return pd.DataFrame.from_dict(rows, orient="index")
-
-
-def cheapest_threshold(
-    outcome: np.ndarray, scores: np.ndarray, false_alarm_cost: float, miss_cost: float, stakes: np.ndarray
-) -> float:
-    """The threshold with the lowest cost on these rows, each weighed by its stake."""
-    ranking = Ranking(outcome, scores, stakes)
-    caught, alarms = ranking.flagged()
-    return ranking.threshold(int(np.argmin(alarms * false_alarm_cost - caught * miss_cost)))

@@ -165,3 +165,29 @@ def expected_auc(
     # Both the held-out period and the scored one swing, but neighbours in time swing partly together.
     variance = 1.5 * swing * stretch**2 + noise + future + move**2
     return quote_auc(value, variance, 2 * (SWING_FOLDS + len(earlier)) if stretch else np.inf)
+
+
+def expected_across_folds(
+    folds: Sequence[tuple[np.ndarray, np.ndarray]],
+    scored: np.ndarray | None = None,
+    fewer_levels: float = 1.0,
+    later: bool = False,
+) -> Interval:
+    """The AUC to expect on one more set of new levels, from folds' outcomes and probabilities.
+
+    The value is their mean, moved halfway along the change in the label-free estimate. `fewer_levels` is how many times
+    more new levels a fold has than the scored file, whose luck varies the more for it. Single folds can be perfect, so the
+    spread is taken on the AUC itself and not on its logit.
+    """
+    areas = np.array([auc(*fold) for fold in folds])
+    value = float(areas.mean())
+    if scored is not None and len(scored) >= 100:
+        label_free = np.mean([auc_if_calibrated(probability) for _, probability in folds])
+        value = float(special.expit(_logit(value) + (_logit(auc_if_calibrated(scored)) - _logit(label_free)) / 2))
+    slope = max(value * (1 - value), 0.01)
+    noise = np.median([auc_variance(value, outcome.sum(), len(outcome) - outcome.sum()) for outcome, _ in folds])
+    spread = max(areas.var(ddof=1), slope**2 * noise) * (np.clip(fewer_levels, 1, 4) + 1 / len(folds))
+    half = special.stdtrit(len(folds) + 1, 0.95) * np.sqrt(
+        spread + later * (slope * USUAL_SWING) ** 2 + (value - areas.mean()) ** 2
+    )
+    return Interval(value, float(max(value - half, 0)), float(min(value + half, 1)))

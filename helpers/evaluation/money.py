@@ -85,9 +85,9 @@ def segment_limits(spend: np.ndarray) -> list[float]:
 
 
 def segments(spend: np.ndarray, probability: np.ndarray, limits: list[float]) -> pd.Categorical:
-    """A big spender is never hidden among those unlikely to buy."""
+    """A top spender is never hidden among those unlikely to buy."""
     level = np.searchsorted(limits, spend, side="right") + 1
-    return pd.Categorical.from_codes(np.where((probability < UNLIKELY) & (level == 1), 0, level), SEGMENTS)
+    return pd.Categorical.from_codes(np.where((probability < UNLIKELY) & (level < 3), 0, level), SEGMENTS)
 
 
 def interval_score(actual: np.ndarray, low: np.ndarray, high: np.ndarray) -> float:
@@ -145,3 +145,17 @@ def constant_width(
     """The simple rival: the same margin for everyone, from the same backtests."""
     margin = np.quantile(np.abs(past_actual - past_forecast), COVERAGE)
     return np.maximum(forecast - margin, 0), forecast + margin
+
+
+def delivered_figures(
+    actual: np.ndarray, forecasts: pd.DataFrame, past_actual: np.ndarray, past_forecast: np.ndarray
+) -> dict[str, float]:
+    """How a finished forecast did, once its window has passed."""
+    expected = forecasts["expected_spend"].to_numpy()
+    return {
+        "total_spend": actual.sum(),
+        "r2": r_squared(actual, expected),
+        "coverage": coverage(actual, forecasts).loc["all", "coverage"],
+        "interval_score": interval_score(actual, forecasts["low"], forecasts["high"]),
+        "constant_width_score": interval_score(actual, *constant_width(past_actual, past_forecast, expected)),
+    }

@@ -102,8 +102,12 @@ def level_folds(
     count: int,
     seed: int,
     entities: pd.Series | None = None,
+    most_per_level: float = np.inf,
 ) -> list[Fold]:
-    """Folds whose judged rows come from levels held out whole, and from known levels, in the given proportion."""
+    """Folds whose judged rows come from levels held out whole, and from known levels, in the given proportion.
+
+    A held-out level leaves training whole, but only `most_per_level` of its rows are judged.
+    """
     if unseen_share == 0:
         return random_folds(outcome, count, seed, entities)
     rng = np.random.default_rng(seed)
@@ -113,9 +117,11 @@ def level_folds(
     fold_of[named] = deal_groups(group_numbers(levels[named]), outcome[named], count, seed)
     owner = np.arange(len(outcome)) if entities is None else group_numbers(entities)
     turn = rng.random(owner.max() + 1)[owner]
+    place = pd.Series(rng.random(len(outcome))).groupby(group_numbers(levels)).rank().to_numpy() - 1
     folds = []
     for n in range(count):
         held, rest = np.flatnonzero(fold_of == n), np.flatnonzero(fold_of != n)
+        held = held[place[held] < most_per_level]
         # Known rows are taken in turn, so that no row is judged in two folds as a known one.
         wanted = len(held) * (1 - unseen_share) / unseen_share / len(rest)
         known = rest[(turn[rest] * count - n) % count < min(1, wanted * count)]

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.pipeline import Pipeline
 
 BASE = "(base value)"
+COUNT_SUFFIX = ": rows in training"
 
 
 class MarginClassifier(ClassifierMixin, BaseEstimator):
@@ -54,8 +55,14 @@ def rescaled(values: pd.DataFrame, link: Callable[[np.ndarray], np.ndarray]) -> 
     return values.mul(scale, axis="index").assign(**{BASE: link(base)})
 
 
+def summed(values: pd.DataFrame) -> pd.DataFrame:
+    """Columns of the same name, added up."""
+    return values.T.groupby(level=0, sort=False).sum().T
+
+
 def contributions(model: Any, X: pd.DataFrame) -> pd.DataFrame:
     """Each feature's share of each row's margin, and `BASE`, for an estimator or a pipeline that ends in one."""
     if isinstance(model, Pipeline):
-        return contributions(model[-1], model[:-1].transform(X))
+        values = contributions(model[-1], model[:-1].transform(X))
+        return summed(values.rename(columns=lambda name: name.removesuffix(COUNT_SUFFIX)))
     return model.contributions(X)

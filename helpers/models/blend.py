@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 
 from helpers.evaluation.metrics import brier
-from helpers.models.base import BASE, MarginClassifier, contributions
+from helpers.models.base import BASE, MarginClassifier, contributions, summed
 
 
 class Calibration(NamedTuple):
@@ -61,7 +61,7 @@ class Blend(MarginClassifier):
 
     def contributions(self, X: pd.DataFrame) -> pd.DataFrame:
         parts = [contributions(self.fitted_[name], X) * share * self.slope for name, share in self.shares().items()]
-        total = pd.concat(parts, axis="columns").T.groupby(level=0, sort=False).sum().T
+        total = summed(pd.concat(parts, axis="columns"))
         return total.assign(**{BASE: total[BASE] + self.intercept})
 
 

@@ -70,7 +70,7 @@ class Trees(BaseEstimator):
 
     def _grow(self, X: Any, y: Any, weights: Any, loss: str, **options: Any) -> Self:
         frame, y = as_frame(X), np.asarray(y, dtype=float)
-        self.columns_ = list(frame.columns)
+        self.columns_ = frame.columns.tolist()
         self.categorical_ = [self.columns_.index(name) for name in categorical_columns(frame)]
         self.offset_ = 0.0
         objective = _OBJECTIVES["squared" if self.forest else loss][self.library]
@@ -133,15 +133,15 @@ class Trees(BaseEstimator):
     def _grow_xgboost(self, frame: pd.DataFrame, y: np.ndarray, weights: Any, objective: str) -> Any:
         import xgboost
 
-        data = xgboost.QuantileDMatrix(as_matrix(frame), y, weight=weights, max_bin=self.bins, **self._xgboost_types())
         settings = self.xgboost_settings(objective)
         if self.monotone:
             settings["monotone_constraints"] = tuple(self._directions())
-        return xgboost.train(settings, data, self.trees)
+        return xgboost.train(settings, self.xgboost_data(frame, y, weights), self.trees)
 
-    def _xgboost_types(self) -> dict[str, Any]:
-        kinds = ["c" if position in self.categorical_ else "q" for position in range(len(self.columns_))]
-        return {"feature_types": kinds, "enable_categorical": True}
+    def xgboost_data(self, frame: pd.DataFrame, y: np.ndarray, weights: Any = None) -> Any:
+        import xgboost
+
+        return xgboost.QuantileDMatrix(as_matrix(frame), y, weight=weights, max_bin=self.bins, **_xgboost_types(frame))
 
     def xgboost_settings(self, objective: str = "binary:logistic") -> dict[str, Any]:
         return {
@@ -198,7 +198,7 @@ class Trees(BaseEstimator):
 
     def _frame(self, X: Any) -> pd.DataFrame:
         frame = as_frame(X)
-        return frame if list(frame.columns) == self.columns_ else frame[self.columns_]
+        return frame if frame.columns.tolist() == self.columns_ else frame[self.columns_]
 
     def margins(self, X: Any, counts: list[int] | None = None) -> np.ndarray:
         """The raw output of all trees, as one row; or a row for each count of first trees, read off this one fit."""
@@ -240,7 +240,7 @@ class Trees(BaseEstimator):
             import xgboost
 
             values = self.native_.predict(
-                xgboost.DMatrix(as_matrix(frame), **self._xgboost_types()), pred_contribs=True
+                xgboost.DMatrix(as_matrix(frame), **_xgboost_types(frame)), pred_contribs=True
             )
         values = values.astype(float)
         values[:, -1] += self.offset_
@@ -311,6 +311,11 @@ class TreeRegressor(RegressorMixin, Trees):
 
     def amounts(self, raw: np.ndarray) -> np.ndarray:
         return self.unit_ * (np.exp(raw) if self.loss == "tweedie" and not self.forest else raw)
+
+
+def _xgboost_types(frame: pd.DataFrame) -> dict[str, Any]:
+    categories = set(categorical_columns(frame))
+    return {"feature_types": ["c" if name in categories else "q" for name in frame], "enable_categorical": True}
 
 
 def _forest_logit(vote: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
-from helpers.models.base import BASE, MarginClassifier, as_frame, categorical_columns, logit
+from helpers.models.base import BASE, MarginClassifier, as_frame, categorical_columns, logit, summed
 
 ONE_HOT_LEVELS = 30
 _KERNEL_BLOCK = 4_000
@@ -28,7 +28,7 @@ class DenseEncoder(TransformerMixin, BaseEstimator):
         self.widths_ = {
             name: min(len(frame[name].cat.categories), ONE_HOT_LEVELS) for name in categorical_columns(frame)
         }
-        self.numbers_ = [name for name in frame if name not in self.widths_]
+        self.numbers_ = [name for name in frame.columns.tolist() if name not in self.widths_]
         values = frame[self.numbers_].to_numpy(dtype=float, copy=True)
         values[:, np.isnan(values).all(axis=0)] = 0
         quantile = np.nanquantile if np.isnan(values).any() else np.quantile
@@ -61,8 +61,7 @@ class DenseEncoder(TransformerMixin, BaseEstimator):
 
     def by_feature(self, shares: np.ndarray, base: float, index: pd.Index) -> pd.DataFrame:
         """Contributions of the matrix's columns, added up by feature."""
-        summed = pd.DataFrame(shares.T, self.sources(), index).groupby(level=0, sort=False).sum().T
-        return summed.assign(**{BASE: base})
+        return summed(pd.DataFrame(shares, index, self.sources())).assign(**{BASE: base})
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 
 from helpers.data.labels import Vocabulary, tidy
-from helpers.data.names import words
+from helpers.data.names import names_a_person, words
 from helpers.data.schema import COUNT_PREFIX, Schema
 from helpers.data.tables import Kind
 from helpers.evaluation.splits import day_numbers
@@ -168,9 +168,11 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         return column.isna().to_numpy() if known is None else known.encode(column) == Vocabulary.MISSING
 
     def fit_transform(self, X: pd.DataFrame, y: Any = None) -> pd.DataFrame:
-        """Also shows training the unknown level, on a few random rows, in columns where no level is rare."""
-        frame = self.fit(X).transform(X)
-        rng = np.random.default_rng(self.seed)
+        return self.with_unknowns(self.fit(X).transform(X))
+
+    def with_unknowns(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Training rows in which a few, at random, show the unknown level of each column that has no rare one."""
+        frame, rng = frame.copy(deep=False), np.random.default_rng(self.seed)
         for name in self.named("category"):
             if name != self.group and (frame[name].cat.codes == UNKNOWN).mean() < MASKED_SHARE:
                 rows = rng.choice(len(frame), max(1, round(MASKED_SHARE * len(frame))), replace=False)
@@ -240,6 +242,8 @@ class TableFeatures(TransformerMixin, BaseEstimator):
             (levels >= 0) & (levels < kept), levels + 2, np.where(levels == Vocabulary.MISSING, MISSING, UNKNOWN)
         )
         names = [f"{level} " if level in RESERVED_LEVELS else level for level in self.vocabularies_[name].levels[:kept]]
+        if names_a_person(name):  # Reports and reasons show these names.
+            names = [f"level {number + 1}" for number in range(kept)]
         return pd.Categorical.from_codes(codes, RESERVED_LEVELS + names)
 
     def counts(self) -> list[recipes.Step]:

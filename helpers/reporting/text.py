@@ -57,7 +57,11 @@ def _cell(value: Any, spec: str | None) -> str:
 
 
 def show(
-    table: pd.DataFrame | pd.Series, formats: Mapping[str, str] | str | None = None, most: int = 40, empty: str = ""
+    table: pd.DataFrame | pd.Series,
+    formats: Mapping[str, str] | str | None = None,
+    most: int = 40,
+    empty: str = "",
+    transposed: bool = False,
 ) -> None:
     """Show a table's first rows, each column rounded to the digits that mean something, or say `empty`."""
     table = table.to_frame() if isinstance(table, pd.Series) else table
@@ -73,7 +77,8 @@ def show(
             spec = _column_format(label, alike)
         texts[name] = [_cell(value, spec) for value in column.tolist()]
     with pd.option_context("display.max_colwidth", None):
-        html = pd.DataFrame(texts, table.index[:most]).to_html(border=0, index_names=False)
+        cells = pd.DataFrame(texts, table.index[:most])
+        html = (cells.T if transposed else cells).to_html(border=0, index_names=False)
     # Figures line up on the right, and words on the left.
     html = re.sub(r"<td>(?=[^<]*[^\W\d]{3}[^<]{12})", '<td class="words">', html)
     more = f"<p>The first {most} of {len(table):,} rows.</p>" if len(table) > most else ""
@@ -92,3 +97,14 @@ def direction(difference: Interval, higher: str, lower: str, unclear: str) -> st
 def difference_in(table: pd.DataFrame, row: str) -> Interval:
     """One row of a table of paired differences."""
     return Interval(*table.loc[row, ["difference", "low", "high"]])
+
+
+def compared(subject: str, value: float, other: str, other_value: float, spec: str = ".3f") -> str:
+    """A sentence on two scores that gets its direction from them. It is empty if either is missing.
+
+    >>> compared("The net scores", 0.80, "the forest", 0.85)
+    'The net scores 0.800, less than the forest (0.850).'
+    """
+    gap = value - other_value
+    relation = "about the same as" if abs(gap) < 0.005 * max(1, abs(value)) else "more than" if gap > 0 else "less than"
+    return "" if np.isnan(gap) else f"{subject} {value:{spec}}, {relation} {other} ({other_value:{spec}})."

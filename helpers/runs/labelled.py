@@ -56,6 +56,7 @@ class Labelled:
     roles: dict[str, str]
     named: dict[str, list[str]]
     entity_ids: pd.Series | None
+    spelling: Spelling
     truth: pd.DataFrame | None
 
     @property
@@ -88,15 +89,18 @@ class Labelled:
 
 
 def load_labelled(
-    run: Run, example: Callable[[], Example], set_aside: Mapping[str, str] | None = None, filters: Filters | None = None
+    run: Run,
+    example: Callable[[], Example],
+    set_aside: Mapping[str, str | None] | None = None,
+    filters: Filters | None = None,
 ) -> Labelled:
     """Read and type `data` and `score_data`, or the example.
 
-    `set_aside` maps further parameters to the role of the column that each names; such a column is no feature.
+    `set_aside` maps further parameters to the role of the column that each names; a column with a role is no feature.
     `filters` gives further reasons to drop rows, from the cells and the dates.
     """
     built_in, scored_cells = None, None
-    run.dropped.clear()
+    run.forget_inputs()
     if run.parameters.data is None:
         built_in = example()
         run.parameters, run.source = run.parameters.with_defaults(built_in.parameters), built_in.source
@@ -113,9 +117,9 @@ def load_labelled(
         scored_cells, scored_spelling = source.cells(), source.spelling
         run.note(source.findings(), quietly=True)
 
-    roles = {"target": "target", "id_column": "id", "entity_column": "entity", **(set_aside or {})}
+    purposes = {"target": "target", "id_column": "id", "entity_column": "entity", **(set_aside or {})}
     named = _named_columns(
-        given, [*roles, "date_column", "group_column", "categorical", "where", "aliases"], cells, spelling.file
+        given, [*purposes, "date_column", "group_column", "categorical", "where", "aliases"], cells, spelling.file
     )
     for name, wanted in zip(named["where"], given.where.values(), strict=True):
         matching = matches(cells[name], wanted)
@@ -125,7 +129,7 @@ def load_labelled(
             )
         run.dropped["outside `where`"] += int((~matching).sum())
         cells = cells[matching]
-    roles = {name: role for parameter, role in reversed(roles.items()) for name in named[parameter]}
+    roles = {name: role for parameter, role in reversed(purposes.items()) if role for name in named[parameter]}
     schema = _schema(cells, spelling, named, roles, given.derived)
     derived = recipes.resolve(given.derived, schema)
     every_name = [*cells, *schema.kinds, *derived]
@@ -191,7 +195,18 @@ def load_labelled(
     )
     roles |= {name: "date" for name in [*named["date_column"], schema.date] if name}
     inputs = Labelled(
-        used, to_score, everyone, cells, reasons, event, features, roles, named, entity_ids, built_in and built_in.truth
+        used,
+        to_score,
+        everyone,
+        cells,
+        reasons,
+        event,
+        features,
+        roles,
+        named,
+        entity_ids,
+        spelling,
+        built_in.truth if built_in else None,
     )
     run.note(_order_findings(inputs), quietly=True)
     return inputs
@@ -243,7 +258,8 @@ def _rows_to_score(
     cells: pd.DataFrame, spelling: Spelling, schema: Schema, event: Outcome, id_column: str | None
 ) -> Rows:
     """A column that the file lacks is refused later, and only if the model needs it: a leak is often absent."""
-    present = schema.only(name for name in schema.kinds if match_column(name, cells.columns))
+    columns = cells.columns.tolist()
+    present = schema.only(name for name in schema.kinds if match_column(name, columns))
     target = match_column(event.column, cells.columns)
     known = event.read(cells[target]) if target else pd.Series(np.nan, cells.index)
     return Rows(present.typed(cells, spelling), row_ids(cells, id_column, spelling.file), known)
@@ -286,7 +302,11 @@ def _column_findings(
     useless: Mapping[str, str], schema: Schema, table: pd.DataFrame, named: Mapping[str, list[str]]
 ) -> list[Finding]:
     found = [
-        Finding("COLUMN_LEFT_OUT", name, f"{name} is left out: {why}. List it under `keep` to use it.")
+        Finding(
+            "COLUMN_LEFT_OUT",
+            name,
+            f"{name} is left out: {why}.{' List it under `keep` to use it.' * (table[name].nunique() > 1)}",
+        )
         for name, why in useless.items()
         if name not in named["where"]
     ]

@@ -45,6 +45,7 @@ Texts = Annotated[list[Text], BeforeValidator(_as_list)]
 Day = Annotated[dt.date, BeforeValidator(_as_day)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(gt=0, lt=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**30)]
 Days = Annotated[int, Field(ge=0, le=3650)]
 Unpacked = BeforeValidator(_unpacked)
 
@@ -75,7 +76,7 @@ class Parameters(BaseModel):
 
     data: Text | None = about("A file, a public data set's name, or unset for the built-in example.")
     output_dir: Text | None = about("The run's folder. Unset: runs/STUDY.")
-    seed: Annotated[int, Field(ge=0, lt=2**30)] = about("Seeds every random choice.", 0)
+    seed: Seed = about("Seeds every random choice.", 0)
     budget: Literal["quick", "standard", "thorough"] | None = about(
         "quick, standard or thorough. Unset: quick on the built-in example, else standard."
     )
@@ -195,6 +196,18 @@ class CancellationRisk(Classification):
     miss_cost: Positive = about("The cost of not acting on an event.", 1.0)
 
 
+class UnseenCategories(Classification):
+    study = "unseen_categories"
+    summary = "Scoring rows whose store, agent or subject training never saw."
+
+    unseen_share: Annotated[float, Field(ge=0, le=1)] | None = about(
+        "The share of scored rows with a new level. Unset: measured in the rows to score, or 0.5."
+    )
+    storage: Text | None = about(
+        "A database address or SQLite file in which the search is kept, to resume or share it."
+    )
+
+
 class CustomerValue(Parameters):
     study = "customer_value"
     summary = "Each customer's spend in the next 90 days, from order lines."
@@ -225,7 +238,90 @@ class CustomerValue(Parameters):
         return self
 
 
-STUDIES: dict[str, type[Parameters]] = {model.study: model for model in (CancellationRisk, CustomerValue)}
+class ImbalanceProtocol(Classification):
+    study = "imbalance_protocol"
+    summary = "Whether class weights, resampling or focal loss help with rare outcomes in credit and fraud."
+
+    scenario: Literal["credit", "fraud"] = about(
+        "credit or fraud: the built-in example, the in-time split and the default metric.", "credit"
+    )
+    prevalence: Annotated[float, Field(gt=0, lt=0.5)] | None = about(
+        "The simulator's rate of events. Unset: 0.04 for credit, 0.02 for fraud."
+    )
+    simulated_rows: Annotated[int, Field(ge=1_000, le=2_000_000)] = about("The simulator's number of rows.", 100_000)
+    hypothesis: Text | None = about(
+        "The hypothesis in your words. What is tested is `challenger` against no rebalancing."
+    )
+    challenger: Literal["best", "weights", "sampler", "focal"] = about(
+        "The arm under test: weights, sampler, focal, or the best of them on validation.", "best"
+    )
+    estimand: Text | None = about("What is being estimated, in your words.")
+    population: Text | None = about("Whom the result is about, in your words.")
+    horizon: Text | None = about("How long an outcome is followed, in your words.")
+    event_definition: Text | None = about("What counts as an event, in your words.")
+    cure_definition: Text | None = about("How an event that is put right counts, in your words.")
+    maturity_definition: Text | None = about("When an outcome is final, in your words. `label_delay_days` enforces it.")
+    primary_metric: Literal["roc_auc", "pr_auc", "ks", "recall_at_fpr"] | None = about(
+        "roc_auc, pr_auc, ks or recall_at_fpr. Unset: pr_auc for credit, recall_at_fpr for fraud."
+    )
+    minimum_effect: Share = about("The smallest gain in the primary metric that matters.", 0.01)
+    fpr_cap: Share = about("The false-positive rate at which recall is read.", 0.05)
+    false_alarm_cost: Positive = about("The cost of flagging a good row, per unit of exposure if there is one.", 1.0)
+    miss_cost: Positive = about("The cost of passing an event, likewise.", 5.0)
+    daily_capacity: Positive | None = about("How many rows can be reviewed in a day.")
+    capacity_share: Share | None = about("The share of rows that can be reviewed, for a table without dates.")
+    true_prevalence: Share | None = about("The population's rate of events, if the table is a sample with another.")
+    seeds: Annotated[list[Seed], BeforeValidator(_as_list), Field(min_length=1, max_length=20)] | None = about(
+        "The seeds that every boosted arm is fitted with. Unset: three, from `seed`."
+    )
+    out_of_time_from: Day | None = about("The out-of-time cohort's first day. Unset: the latest fifth of mature rows.")
+    observed_until: Day | None = about(
+        "The day up to which outcomes were recorded. Unset: the latest date in the table."
+    )
+    rebalance_ratio: Annotated[float, Field(gt=0, le=1)] = about(
+        "Events to each other row, after weighting or sampling.", 1.0
+    )
+    sampler: Literal["auto", "smote", "undersample"] = about(
+        "smote, undersample, or auto to choose by the number of events.", "auto"
+    )
+    focal_gamma: Annotated[float, Field(ge=0, le=10)] = about("How strongly focal loss discounts easy rows.", 2.0)
+    approval_column: Text | None = about("Whether the application was approved. Turns on reject inference.")
+    booked_column: Text | None = about("Whether the approved loan was taken up.")
+    random_approval_column: Text | None = about("Whether it was approved at random, against the policy.")
+    exposure_column: Text | None = about("The amount at stake in each row.")
+    bad_kind_column: Text | None = about("The kind of bad outcome. Never a feature.")
+    segment_columns: Texts = about("Columns by which stability is declared to matter.", [])
+    min_approval_rate: Annotated[float, Field(ge=0, le=1)] = about(
+        "Guardrail: the lowest share of rows left unflagged.", 0.5
+    )
+    max_bad_rate_gap: Positive = about(
+        "Guardrail: how far the observed bad rate may exceed the expected one, as a share of it.", 0.5
+    )
+    max_psi: Positive = about("Guardrail: the largest shift of the scores since validation.", 0.25)
+
+    @model_validator(mode="after")
+    def _dated(self) -> Self:
+        needing = [name for name in ("daily_capacity", "out_of_time_from", "observed_until") if getattr(self, name)]
+        if self.data and needing and not self.date_column:
+            raise ValueError(f"`{needing[0]}` needs a `date_column`.")
+        if self.data and self.prevalence:
+            raise ValueError(
+                "`prevalence` is for the simulator. For a sampled table of your own, set `true_prevalence`."
+            )
+        return self
+
+    @property
+    def metric(self) -> str:
+        return self.primary_metric or ("recall_at_fpr" if self.scenario == "fraud" else "pr_auc")
+
+    @property
+    def all_seeds(self) -> list[int]:
+        return self.seeds or [self.seed + number for number in range(3)]
+
+
+STUDIES: dict[str, type[Parameters]] = {
+    model.study: model for model in (CancellationRisk, UnseenCategories, CustomerValue, ImbalanceProtocol)
+}
 
 
 class _TextLoader(yaml.SafeLoader):

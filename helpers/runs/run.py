@@ -67,6 +67,11 @@ class Run:
         """The parameters that settle how a file is read."""
         return {name: getattr(self.parameters, name) for name in ("date_format", "decimal", "encoding")}
 
+    def forget_inputs(self) -> None:
+        """Start again, as when the cell that loads the data is run a second time."""
+        self.dropped.clear()
+        self._findings.clear()
+
     def open(self, parameter: str) -> Table:
         """The table that a parameter names. Its digest is recorded."""
         named = getattr(self.parameters, parameter)

@@ -17,7 +17,6 @@ from helpers.evaluation.intervals import Interval
 from helpers.evaluation.metrics import auc
 from helpers.findings import Finding
 from helpers.models.derived import group_sizes
-from helpers.models.features import TIME_INDEX
 
 
 def row_ids(cells: pd.DataFrame, id_column: str | None, file: str) -> pd.Series:
@@ -86,11 +85,7 @@ class Scorer:
             if target := match_column(self.outcome.column, cells.columns):
                 judged.append(np.column_stack([self.outcome.read(cells[target]), probability]))
             scores = self.scores(row_ids(cells, self.id_column, table.path.name), probability)
-            yield (
-                scores.join(Explanation.of(model, frame, tuple(features.named(*TIME_INDEX))).reasons())
-                if reasons
-                else scores
-            )
+            yield (scores.join(Explanation.of(model, frame, features).reasons()) if reasons else scores)
         notes += [
             f"{found.code}: {found.message}"
             for found in [*comparison.findings(), *table.spelling.findings(), *table.findings(), *outside]

@@ -61,7 +61,7 @@ class Shipped:
         if self.inputs.to_score is None or self.probability is None:
             return None
         known = self.inputs.to_score.known
-        if self.inputs.truth is not None and len(self.inputs.truth) == len(known) and known.isna().all():
+        if self.inputs.truth is not None and self.inputs.truth.index.equals(known.index) and known.isna().all():
             known = self.inputs.truth["outcome"]
         judged = known.notna().to_numpy()
         if known.nunique() < 2:
