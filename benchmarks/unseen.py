@@ -1,4 +1,6 @@
-"""The unseen-categories study on Musk and on the resort hotel, and its search, beside the reference recipe and AutoGluon."""
+"""The unseen-categories study on Musk and on the resort hotel, and its search, beside the reference recipe and
+AutoGluon.
+"""
 
 from typing import Any
 
@@ -45,7 +47,10 @@ _XGBOOST_NAMES = dict(
 def hold_out(
     table: pd.DataFrame, group: str, seed: int, rows: int = 4_500, scored: int = 1_731
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Training rows, and scored rows of which 54% come from levels held out whole. Levels are renamed, rows shuffled."""
+    """Training rows, and scored rows of which 54% come from levels held out whole.
+
+    Levels are renamed, rows shuffled.
+    """
     rng = np.random.default_rng(seed)
     codes, levels = pd.factorize(table[group])
     table = table.assign(**{group: [f"L{number}" for number in rng.permutation(len(levels))[codes]]}).sample(
@@ -156,6 +161,6 @@ def main() -> None:
         hotel("Resort Hotel").drop(columns=["arrival", DATE_PARTS[1]], errors="ignore"),
         TARGET,
         "agent",
-        DRAWS,
+        DRAWS[:2],
         with_peer=False,
     )

@@ -74,7 +74,10 @@ inputs = load_labelled(run, simulate_registrations)
 given, table, outcome, scored = run.parameters, inputs.table, inputs.outcome, inputs.scored
 say(
     run.source,
-    f"Of {len(table):,} labelled rows, {outcome.sum():,} ({outcome.mean():.1%}) have the event in {inputs.event.column}.",
+    (
+        f"Of {len(table):,} labelled rows, {outcome.sum():,} "
+        f"({outcome.mean():.1%}) have the event in {inputs.event.column}."
+    ),
     "There are no rows to score." if scored is None else f"There are {len(scored):,} rows to score.",
 )
 show(run.row_account())
@@ -225,7 +228,9 @@ by_split = pd.DataFrame(
 plots.intervals(by_split, "value", f"One booster's score on {plan.kind} and on a random split", "ROC-AUC")
 flattery = by_split["value"].iloc[-1] - by_split["value"].iloc[:-1].mean()
 say(
-    f"A random split claims {abs(flattery):.3f} {'more' if flattery > 0 else 'less'} ROC-AUC than the {plan.kind} deliver."
+    f"A random split claims {abs(flattery):.3f} "
+    f"{'more' if flattery > 0 else 'less'} ROC-AUC than the {plan.kind} "
+    "deliver."
 )
 run.record(random_split_optimism=flattery)
 
@@ -298,7 +303,8 @@ say(f"XGBoost goes on with depth {paced.depth}, a rate of {paced.rate} and the {
 # ## 11. A blend, and what it leans on
 #
 # Three boosting libraries make different mistakes, so their average tends to be steadier than any one of them. Each is
-# cut to its best tree count. A forest or the logistic model joins only if it adds more than 0.0005 on the earlier folds.
+# cut to its best tree count. A forest or the logistic model joins only if it adds more than 0.0005 on the earlier
+# folds.
 
 # %%
 members, margins = sweeps.trim_members(sweeps.blend_members(PROFILES[profile], logistic), choosing)
@@ -353,7 +359,8 @@ run.record(last_window={"name": plan.judging.name, "brier": brier(actual, probab
 
 # %% [markdown]
 # What does the score lean on? We refit the plain booster without the dominant feature, without the time index, and
-# without the columns that may be recorded too late. Whatever is derived from a column goes with it. Nothing is chosen here.
+# without the columns that may be recorded too late. Whatever is derived from a column goes with it. Nothing is chosen
+# here.
 
 # %%
 dominant = fit_fold(plain, judged).importance().index[0]
@@ -386,7 +393,11 @@ model_plots.reliability_curves(
     actual, {"": {"Blend": probability}}, "Predicted against observed, in tenths of the rows"
 )
 say(
-    f"The Brier score is {brier(actual, probability):.3f}, against {brier(actual, np.full(len(actual), judged.train_outcome.mean())):.3f} for always giving the past rate.",
+    (
+        f"The Brier score is {brier(actual, probability):.3f}, against "
+        f"{brier(actual, np.full(len(actual), judged.train_outcome.mean())):.3f} for always giving the "
+        "past rate."
+    ),
     f"The mean probability is {probability.mean():.1%}, and the observed rate {actual.mean():.1%}.",
 )
 
@@ -406,7 +417,9 @@ by_policy = policy_table(actual, policies, given.false_alarm_cost, given.miss_co
 show(by_policy)
 model_plots.score_histogram(actual, probability, cutoff, "How many decisions are close calls?")
 say(
-    f"Your costs put the cutoff at {cutoff:.2f}. {np.mean(abs(probability - cutoff) <= 0.1):.0%} of the rows lie within 0.1 of it."
+    f"Your costs put the cutoff at {cutoff:.2f}. "
+    f"{np.mean(abs(probability - cutoff) <= 0.1):.0%} of the rows lie within 0.1 "
+    "of it."
 )
 run.record(cutoff=cutoff, policies=by_policy)
 
@@ -474,11 +487,16 @@ if WITHOUT_LATE in by_ablation.index:
     )
     run.record(without_late_columns=without_late)
 verdict = [
-    f"Expect a ROC-AUC of {expected:.3f} on {'new rows' if scored is None else f'the {len(scored):,} scored rows'}, where 0.5 is a coin toss and 1 is perfect.",
+    (
+        f"Expect a ROC-AUC of {expected:.3f} on "
+        f"{'new rows' if scored is None else f'the {len(scored):,} scored rows'}, "
+        "where 0.5 is a coin toss and 1 is perfect."
+    ),
     f"The quote comes from {len(actual):,} rows that took no part in any choice ({plan.judging.name.lower()}).",
     "Do not act on these scores: they may be no better than chance."
     if chance_findings(expected)
-    else f"Act on rows with a probability of {cutoff:.2f} or more. On those held-out rows this flagged {decision['flagged share']:.0%} and caught "
+    else f"Act on rows with a probability of {cutoff:.2f} or more. On those held-out rows "
+    f"this flagged {decision['flagged share']:.0%} and caught "
     f"{decision['caught']:,.0f} of {actual.sum():,} events, with {decision['false alarms']:,.0f} false alarms.",
     lateness,
     count_caveat(shipped.model),

@@ -62,7 +62,8 @@ from helpers.runs.run import Tile
 #
 # A line needs a customer, a date and an amount. Returns stay, and are netted against sales: a huge order that is
 # cancelled minutes later is no sign of a great customer. Identical lines are dropped only if there is an order column,
-# since without one they may be two purchases; `keep_repeated_lines` keeps them. Nothing from `as_of` on is learned from.
+# since without one they may be two purchases; `keep_repeated_lines` keeps them. Nothing from `as_of` on is learned
+# from.
 
 # %%
 log, returns = open_log(run)
@@ -77,8 +78,8 @@ say(
 # %% [markdown]
 # ## 2. Which days train, which choose and which judge?
 #
-# Training and testing on different customers in the *same* window is no forecast: the model has seen that season. Here a
-# model learns from anchors a third of a window apart, all of whose windows end before the judged one begins. Earlier
+# Training and testing on different customers in the *same* window is no forecast: the model has seen that season. Here
+# a model learns from anchors a third of a window apart, all of whose windows end before the judged one begins. Earlier
 # backtests choose the model. The last one chooses nothing, and gives the figures that we quote.
 
 # %%
@@ -95,8 +96,10 @@ say(
 )
 if not backtested:
     message = (
-        f"{log.as_of - log.start} days of history are too little to backtest a {horizon}-day forecast, so it falls back to BG/NBD, with a wider "
-        f"range. The backtests in this report use {history.horizon}-day windows and choose nothing. Give a longer log, or lower `horizon_days`."
+        f"{log.as_of - log.start} days of history are too little to backtest a "
+        f"{horizon}-day forecast, so it falls back to BG/NBD, with a wider "
+        f"range. The backtests in this report use {history.horizon}-day windows and "
+        "choose nothing. Give a longer log, or lower `horizon_days`."
     )
     run.note([Finding("SHORT_HISTORY", None, message)])
 
@@ -136,8 +139,8 @@ run.record(lifetime_parameters=today.lifetime.parameters())
 #
 # A model learns who spends more than whom, but takes its level from the months that it was trained on. With over a year
 # of history we set the level from last year, in up to two ways, and take their geometric mean. One repeats last year's
-# revenue in this window, grown as recent months have, less newcomers' share. The other corrects BG/NBD's total by as much
-# as it missed a year earlier. A dash means that there was too little history, or too steep a trend, for that way.
+# revenue in this window, grown as recent months have, less newcomers' share. The other corrects BG/NBD's total by as
+# much as it missed a year earlier. A dash means that there was too little history, or too steep a trend, for that way.
 
 # %%
 levels = {test.judged.name: season.season_estimates(history, test.judged.anchor) for test in [*validation, last]}
@@ -153,7 +156,10 @@ if not seasonal:
             Finding(
                 "NO_SEASON",
                 None,
-                "The log does not show last year's season, so the forecast has none. If the window holds a peak or a lull, allow for it.",
+                (
+                    "The log does not show last year's season, so the forecast has none. If "
+                    "the window holds a peak or a lull, allow for it."
+                ),
             )
         ]
     )
@@ -172,9 +178,9 @@ forecasts = backtest.raw_forecasts(models, validation)
 singles = backtest.leaderboard(forecasts, validation)
 
 # %% [markdown]
-# We tune the leading tree model, then add two averages: the relative-spend model with BG/NBD, and a weighted ensemble of
-# those two and the best linear model, the three that can follow a big spender all the way up. The champion has the lowest deviance among those whose R2 in money is within 0.05 of the
-# best. A baseline may win.
+# We tune the leading tree model, then add two averages: the relative-spend model with BG/NBD, and a weighted ensemble
+# of those two and the best linear model, the three that can follow a big spender all the way up. The champion has the
+# lowest deviance among those whose R2 in money is within 0.05 of the best. A baseline may win.
 
 # %%
 leader = next(name for name in singles.index if tree_space(models[name]))
@@ -221,8 +227,8 @@ if backtested and champion in (*NAIVE, BG_NBD):
 #
 # A hurdle asks two questions: will the customer buy, and how much if so? The first answer is calibrated on held-out
 # rows. Spend is so skewed that it is tempting to model its logarithm. But the exponential of a mean log is a typical
-# value, well under the mean; and multiplying the chance in *before* leaving the logs shrinks everyone to almost nothing.
-# These are totals on the last backtest, before any season.
+# value, well under the mean; and multiplying the chance in *before* leaving the logs shrinks everyone to almost
+# nothing. These are totals on the last backtest, before any season.
 
 # %%
 hurdle = last.fit(models[best_hurdle])
@@ -235,9 +241,9 @@ plots.bars(
 # %% [markdown]
 # ## 7. How good was the last forecast?
 #
-# The champion is now frozen, and meets a window that chose nothing. R2 in money is decided by a few big spenders, so its
-# interval, from resampling customers, is wide. Errors in logs speak for the typical customer, and flatter a forecast
-# that is too low. The normalised Gini judges only the order: 1 is perfect and 0 is chance.
+# The champion is now frozen, and meets a window that chose nothing. R2 in money is decided by a few big spenders, so
+# its interval, from resampling customers, is wide. Errors in logs speak for the typical customer, and flatter a
+# forecast that is too low. The normalised Gini judges only the order: 1 is perfect and 0 is chance.
 
 # %%
 actual, features = last.judged.actual, last.judged.features
@@ -293,8 +299,8 @@ show(money.by_group(actual, forecast, by_actual).rename(index="spent: {}".format
 
 # %% [markdown]
 # Each customer's 80% interval is what customers with a like forecast spent in the earlier backtests. Many spend exactly
-# nothing, so an interval that starts at zero holds more than 80% of the time. The interval score adds a penalty for each
-# miss to the width: lower is better.
+# nothing, so an interval that starts at zero holds more than 80% of the time. The interval score adds a penalty for
+# each miss to the width: lower is better.
 
 # %%
 coverage = money.coverage(actual, rehearsal)
@@ -302,7 +308,9 @@ show(coverage)
 ours = money.interval_score(actual, rehearsal["low"], rehearsal["high"])
 constant = money.interval_score(actual, *money.constant_width(past_spend, past_forecast, forecast))
 say(
-    f"The interval score is {ours:,.1f}, {'better' if ours < constant else 'no better'} than the {constant:,.1f} of one width for everyone."
+    f"The interval score is {ours:,.1f}, "
+    f"{'better' if ours < constant else 'no better'} than the {constant:,.1f} of one "
+    "width for everyone."
 )
 run.record(coverage=coverage, interval_score={"ours": ours, "constant_width": constant})
 
@@ -350,8 +358,8 @@ if hurdle.classifier_ and hurdle.regressor_:
 # ## 9. The forecast
 #
 # The champion is refitted on all anchors, and looks forward from `as_of`. The total's range comes from how far like
-# backtests missed, and is never narrower than so few of them can justify. Customers who have not yet come are outside it.
-# And expected spend is not a campaign's uplift: it says who will spend, not whose spend an offer would change.
+# backtests missed, and is never narrower than so few of them can justify. Customers who have not yet come are outside
+# it. And expected spend is not a campaign's uplift: it says who will spend, not whose spend an offer would change.
 
 # %%
 training = history.training_rows(log.as_of, 2 * most_rows)
@@ -409,9 +417,21 @@ if delivered is not None:
     )
 top_share = scores["expected_spend"].head(max(1, len(scores) // 10)).sum() / (expected.value or 1)
 verdict = [
-    f"Expect the {len(scores):,} known customers to spend {symbol}{expected.value:,.0f} in the {horizon} days from {today.name}, very likely between {symbol}{expected.low:,.0f} and {symbol}{expected.high:,.0f}.",
-    f"The model is: {champion}, {'set to' if forecaster.seasonal else 'without'} last year's season. Its last backtest ({history.horizon} days from {last.judged.name}) took no part in any choice.",
-    f"Start at the top of scores.csv: a tenth of the customers hold {top_share:.0%} of the expected spend. That is who will spend, not whom an offer would sway.",
-    f"Future new customers are not included. In the last backtest they brought {newcomers.iloc[-1]:.0%} of all revenue.",
+    (
+        f"Expect the {len(scores):,} known customers to spend {symbol}{expected.value:,.0f} in the {horizon} days "
+        f"from {today.name}, very likely between {symbol}{expected.low:,.0f} and {symbol}{expected.high:,.0f}."
+    ),
+    (
+        f"The model is: {champion}, {'set to' if forecaster.seasonal else 'without'} last year's season. Its last "
+        f"backtest ({history.horizon} days from {last.judged.name}) took no part in any choice."
+    ),
+    (
+        f"Start at the top of scores.csv: a tenth of the customers hold {top_share:.0%} of the "
+        "expected spend. That is who will spend, not whom an offer would sway."
+    ),
+    (
+        "Future new customers are not included. In the last backtest they "
+        f"brought {newcomers.iloc[-1]:.0%} of all revenue."
+    ),
 ]
 run.finish(expected, forecaster, {"scores.csv": scores.reset_index()}, verdict, tiles, metric="total_spend")

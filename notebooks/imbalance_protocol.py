@@ -20,9 +20,9 @@
 # confuse the **training signal**, which is the question, with a change of population, of calibration or of cutoff. This
 # protocol holds those apart, declares its test before any fit, and can conclude that nothing beat the baseline.
 #
-# An **event** is a bad outcome. An **arm** is one way of training. To **flag** a row is to decline it or send it to review.
-# **FPR** is the share of good rows that are flagged, **recall** the share of events that are, and **precision** the share of
-# flagged rows that are events. Intervals on differences are 95% intervals.
+# An **event** is a bad outcome. An **arm** is one way of training. To **flag** a row is to decline it or send it to
+# review. **FPR** is the share of good rows that are flagged, **recall** the share of events that are, and **precision**
+# the share of flagged rows that are events. Intervals on differences are 95% intervals.
 
 # %% tags=["parameters"]
 # Leave `data` unset for the built-in example. `studies list imbalance_protocol` names every parameter; set any here.
@@ -87,8 +87,8 @@ run.record(declaration=declared)
 # %% [markdown]
 # ## 2. Whose outcomes do we see?
 #
-# Only rows that were approved, booked and followed for long enough have an outcome. An immature account is never counted
-# as good. Every figure below is about the last line of this funnel, and not about everyone who applied.
+# Only rows that were approved, booked and followed for long enough have an outcome. An immature account is never
+# counted as good. Every figure below is about the last line of this funnel, and not about everyone who applied.
 
 # %%
 show(funnel(read))
@@ -125,8 +125,9 @@ run.note(cohorts.findings)
 run.record(cohorts=by_cohort.astype({name: "str" for name in ("from", "to") if name in by_cohort}))
 
 # %% [markdown]
-# A feature must be available when the decision is made. The leakage screen reads train and validation. Here a row's date
-# is the moment of decision, so any later date is a leak too. The calendar is no feature: a scorecard outlives its months.
+# A feature must be available when the decision is made. The leakage screen reads train and validation. Here a row's
+# date is the moment of decision, so any later date is a leak too. The calendar is no feature: a scorecard outlives its
+# months.
 
 # %%
 open_rows = np.concatenate([cohorts.rows[TRAIN], cohorts.rows[VALIDATION]])
@@ -177,9 +178,9 @@ arms = {BASELINE: arms[BASELINE].at_even_odds(), MOVED: arms[BASELINE]} | {
 rehearsal = Judged(arms, validation, rules)
 on_validation = rehearsal.primary().rename(f"{metric} on validation")
 chosen = robustness.pipeline_to_ship(rehearsal, given.min_approval_rate)
-challenger = REBALANCED.get(given.challenger) or on_validation[list(REBALANCED.values())].idxmax()
+under_test = REBALANCED.get(given.challenger) or on_validation[list(REBALANCED.values())].idxmax()
 show(on_validation, ".3f")
-say(f"The hypothesis will be tested on: {challenger}. The pipeline that ships is: {chosen}.")
+say(f"The hypothesis will be tested on: {under_test}. The pipeline that ships is: {chosen}.")
 
 # %% [markdown]
 # ## 5. The ledger
@@ -203,8 +204,8 @@ say(
 #
 # Does the arm put events first? No calibrator or cutoff can change this. PR-AUC is to be read beside the prevalence,
 # which is what chance would score. *Recall at the cap* uses this cohort's own best threshold within the FPR cap. The
-# *frozen threshold* met the cap on validation, and *its FPR* shows what became of that. Equal scores are flagged together
-# or not at all, and a tie that would break the cap is left out.
+# *frozen threshold* met the cap on validation, and *its FPR* shows what became of that. Equal scores are flagged
+# together or not at all, and a tie that would break the cap is left out.
 
 # %%
 ranking = judged.ranking()
@@ -240,7 +241,8 @@ show(judged.reliability_by(chosen, groups))
 # ## 8. Decision
 #
 # Each cutoff is where flagging starts to pay by validation's calibration, raised if it would exceed capacity. Its cost
-# is set beside approving everyone and an oracle. The second table asks how much the shipped pipeline's decision depends on what we declared.
+# is set beside approving everyone and an oracle. The second table asks how much the shipped pipeline's decision depends
+# on what we declared.
 
 # %%
 decision = judged.decision()
@@ -250,8 +252,8 @@ say(
     compared(
         "With only its cutoff moved, the baseline costs",
         decision.loc[MOVED, "cost per 100 rows"],
-        f"the declared arm, {challenger},",
-        decision.loc[challenger, "cost per 100 rows"],
+        f"the declared arm, {under_test},",
+        decision.loc[under_test, "cost per 100 rows"],
         spec=",.1f",
     )
 )
@@ -273,7 +275,10 @@ if guardrails[chosen] != "pass":
             Finding(
                 "GUARDRAIL",
                 None,
-                f"The pipeline that ships {guardrails[chosen]} on the {cohorts.primary} cohort. Review its cutoff and calibration before use.",
+                (
+                    f"The pipeline that ships {guardrails[chosen]} on the {cohorts.primary} "
+                    "cohort. Review its cutoff and calibration before use."
+                ),
             )
         ]
     )
@@ -302,10 +307,10 @@ show(differences, {"relative": "+.1%"})
 
 # %%
 whole = [
-    robustness.by_group(test, challenger, {f"{name} cohort": np.ones(len(test.cohort.outcome), dtype=bool)})
+    robustness.by_group(test, under_test, {f"{name} cohort": np.ones(len(test.cohort.outcome), dtype=bool)})
     for name, test in tests.items()
 ]
-by_group = pd.concat([*whole, robustness.by_group(judged, challenger, groups)])
+by_group = pd.concat([*whole, robustness.by_group(judged, under_test, groups)])
 show(by_group)
 run.record(stability=by_group)
 
@@ -403,11 +408,13 @@ show(by_method, empty="The table has no rejected applicants, so nothing can be s
 if "their true bad rate" in by_method:
     nearest = (by_method.iloc[:, 0] - by_method["their true bad rate"]).abs().idxmin()
     say(
-        f"The simulator knows the hidden truth, and {nearest.lower()} comes nearest to it. That is a fact about this simulator."
+        f"The simulator knows the hidden truth, and {nearest.lower()} comes "
+        "nearest to it. That is a fact about this simulator."
     )
 elif len(by_method):
     say(
-        "On real data the true bad rate of the rejected cannot be known, so neither can the best method. The spread between them is a lower bound on the doubt."
+        "On real data the true bad rate of the rejected cannot be known, so neither can the best "
+        "method. The spread between them is a lower bound on the doubt."
     )
 run.record(reject_inference=by_method)
 
@@ -434,24 +441,27 @@ results = pd.concat(parts, axis="columns")
 show(results, {"relative": "+.1%"}, transposed=True)
 
 # %%
-gain = difference_in(differences, challenger)
-seeds_agree = bool((robustness.seed_scores(judged, challenger) > robustness.seed_scores(judged, BASELINE)).all())
+gain = difference_in(differences, under_test)
+seeds_agree = bool((robustness.seed_scores(judged, under_test) > robustness.seed_scores(judged, BASELINE)).all())
 conclusion, reason = robustness.verdict_on(
-    gain, given.minimum_effect, int(cohort.outcome.sum()), seeds_agree, guardrails[challenger] == "pass"
+    gain, given.minimum_effect, int(cohort.outcome.sum()), seeds_agree, guardrails[under_test] == "pass"
 )
-say(f"The hypothesis is {conclusion}. {challenger} changes {metric} by {gain:+.3f}: {reason}.")
+say(f"The hypothesis is {conclusion}. {under_test} changes {metric} by {gain:+.3f}: {reason}.")
 if not (differences.loc[list(REBALANCED.values()), "low"] > 0).any():
     run.note(
         [
             Finding(
                 "NO_BETTER_THAN_BASELINE",
                 None,
-                "No rebalancing arm clearly beat the baseline. Train on the rows as they are, and choose the cutoff with care.",
+                (
+                    "No rebalancing arm clearly beat the baseline. Train on the rows as "
+                    "they are, and choose the cutoff with care."
+                ),
             )
         ]
     )
 run.record(
-    hypothesis={"verdict": conclusion, "arm": challenger, "difference": gain, "exploratory": bool(reused)},
+    hypothesis={"verdict": conclusion, "arm": under_test, "difference": gain, "exploratory": bool(reused)},
     shipped=chosen,
 )
 
@@ -475,9 +485,15 @@ action = (
 )
 verdict = [
     *(found.message for found in too_good),
-    f"{'Exploratory: the' if reused else 'The'} hypothesis is {conclusion}. {challenger} changes {metric} by {gain:+.3f} against no rebalancing.",
+    (
+        f"{'Exploratory: the' if reused else 'The'} hypothesis is {conclusion}. {under_test} "
+        f"changes {metric} by {gain:+.3f} against no rebalancing."
+    ),
     f"Hypothesis: {declared['Hypothesis']} On the {cohorts.primary} cohort, {reason}.",
-    f"The pipeline that ships is: {chosen}. {action}. On that cohort this flagged {mine['review rate']:.1%} of the rows and caught {mine['caught']:,.0f} of {cohort.outcome.sum():,} events.",
+    (
+        f"The pipeline that ships is: {chosen}. {action}. On that cohort this flagged {mine['review rate']:.1%} of "
+        f"the rows and caught {mine['caught']:,.0f} of {cohort.outcome.sum():,} events."
+    ),
     f"Population: {declared['Population']}",
     f"Left out as leaks: {listing(screened.leaks)}." if screened.leaks else "",
     count_caveat(shipped.model),

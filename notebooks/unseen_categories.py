@@ -19,9 +19,9 @@
 # New stores, agents, products or subjects arrive after training. When such a column is a strong feature, ordinary
 # cross-validation lies: it judges a model on levels that it has studied, and the future brings others.
 #
-# This is a lab notebook. Each experiment has a hypothesis, a result and a reading, and the failures stay in. A **level**
-# is one value of the column. **ROC-AUC** is the chance that a row with the event is scored above a row without it: 0.5
-# is a coin toss and 1 is perfect.
+# This is a lab notebook. Each experiment has a hypothesis, a result and a reading, and the failures stay in. A
+# **level** is one value of the column. **ROC-AUC** is the chance that a row with the event is scored above a row
+# without it: 0.5 is a coin toss and 1 is perfect.
 
 # %% tags=["parameters"]
 # Leave `data` unset for the built-in example. `studies list unseen_categories` names every parameter; set any here.
@@ -94,9 +94,10 @@ run.note(
 say(f"Left out as leaks: {listing(screened.leaks)}.")
 
 # %% [markdown]
-# Every experiment meets the same two judges. A **level fold** holds out some levels whole, and adds rows of known levels
-# until the mix is that of the file to score, whose largest new level also caps a held-out one. A **stratified fold** draws rows at random, as ordinary cross-validation
-# does: it shows what we would have claimed. Settings are tuned on the first half of the level folds only.
+# Every experiment meets the same two judges. A **level fold** holds out some levels whole, and adds rows of known
+# levels until the mix is that of the file to score, whose largest new level also caps a held-out one. A **stratified
+# fold** draws rows at random, as ordinary cross-validation does: it shows what we would have claimed. Settings are
+# tuned on the first half of the level folds only.
 
 # %%
 folds = plan_level_folds(inputs, group, 4 if given.effort.trials < 60 else 6, given.label_delay_days, given.seed)
@@ -106,7 +107,11 @@ counted = fitted.with_counts(table)
 )
 lab = Lab.open(column, by_level, stratified)
 say(
-    f"There are {len(folds)} level folds. Each holds out about {levels_per_fold(inputs, group, folds):.0f} levels, which make up {group.unseen_share:.0%} of its judged rows.",
+    (
+        f"There are {len(folds)} level folds. Each holds out about "
+        f"{levels_per_fold(inputs, group, folds):.0f} levels, which make up {group.unseen_share:.0%} of "
+        "its judged rows."
+    ),
     "They also learn from earlier rows and judge later ones." if looks_forward(inputs) else "",
 )
 
@@ -171,8 +176,8 @@ run.record(level_distances=distances["distance"].head(8))
 # ## 4. Fewer features, and a straight line
 #
 # **Hypothesis.** Many features are noise that only helps to recognise a level. Inside each fold we add probes, shuffled
-# copies of real columns, and keep the features that beat nine in ten of them. An elastic net with balanced class weights
-# then has little room to learn levels by heart.
+# copies of real columns, and keep the features that beat nine in ten of them. An elastic net with balanced class
+# weights then has little room to learn levels by heart.
 
 # %%
 NET = "Probes and elastic net"
@@ -188,9 +193,9 @@ say(
 # %% [markdown]
 # ## 5. Hybrid encoding
 #
-# **Hypothesis.** Replace the level by its smoothed rate, `(n × level mean + m × overall mean) / (n + m)`, beside its count
-# `n`. A new level gets the overall mean and 0: "average, and we know nothing". The rates are cross-fitted, so that no row
-# sees its own outcome. A larger `m` trusts small levels less.
+# **Hypothesis.** Replace the level by its smoothed rate, `(n × level mean + m × overall mean) / (n + m)`, beside its
+# count `n`. A new level gets the overall mean and 0: "average, and we know nothing". The rates are cross-fitted, so
+# that no row sees its own outcome. A larger `m` trusts small levels less.
 
 # %%
 hybrid = HybridEncoder([column], seed=given.seed)
@@ -226,8 +231,9 @@ say(
 # ## 6. XGBoost, and a search
 #
 # **Hypothesis.** Boosting finds more than a forest, and a search more still. Optuna's TPE draws each trial from what
-# earlier ones taught it. A trial that trails after a quarter of its trees, or after a fold, is pruned. The search is judged
-# on level folds: on stratified ones it would be rewarded for learning levels by heart. With `storage` it can resume.
+# earlier ones taught it. A trial that trails after a quarter of its trees, or after a fold, is pruned. The search is
+# judged on level folds: on stratified ones it would be rewarded for learning levels by heart. With `storage` it can
+# resume.
 
 # %%
 xgboost = TreeClassifier(
@@ -314,11 +320,14 @@ run.record(experiments=results, winner=winner)
 outer, judged = lab.outer()
 show(outer)
 shipped = Shipped.refit(inputs, lab.build(winner))
-fewer_levels = levels_per_fold(inputs, group, folds) / group.new_levels if group.new_levels else 1
+rehearsals = [(fold["outcome"].to_numpy(), expit(fold["margin"].to_numpy())) for _, fold in judged.groupby("fold")]
+held_levels = max(1, levels_per_fold(inputs, group, folds))
 expected = expected_across_folds(
-    [(fold["outcome"].to_numpy(), expit(fold["margin"].to_numpy())) for _, fold in judged.groupby("fold")],
+    rehearsals,
     shipped.probability,
-    fewer_levels,
+    group.new_levels or held_levels,
+    held_levels,
+    group.clustering,
     looks_forward(inputs),
 )
 say(
@@ -335,15 +344,17 @@ run.record(delivered=delivered)
 if inputs.truth is not None and delivered:
     ceiling = auc(inputs.truth["outcome"], inputs.truth["probability"])
     say(
-        f"The simulator knows the outcomes. The model delivers {delivered['roc_auc']:.3f}, and the true probabilities, a ceiling, {ceiling:.3f}."
+        f"The simulator knows the outcomes. The model delivers {delivered['roc_auc']:.3f}, "
+        f"and the true probabilities, a ceiling, {ceiling:.3f}."
     )
     run.record(ceiling=ceiling)
 
 # %% [markdown]
 # ## 9. What does the shipped model use?
 #
-# SHAP values split each row's log-odds among the features. A kernel machine's part uses Aumann-Shapley values, which add
-# up in the same way. Gain, from the searched XGBoost, shows what reduced the loss in training, which need not carry over.
+# SHAP values split each row's log-odds among the features. A kernel machine's part uses Aumann-Shapley values, which
+# add up in the same way. Gain, from the searched XGBoost, shows what reduced the loss in training, which need not carry
+# over.
 
 # %%
 frame = shipped.model[0].transform(table if scored is None else scored)
@@ -371,9 +382,18 @@ tiles = [
     Tile("A random split would claim", f"{claim:.3f}", "it never meets a new level"),
 ]
 verdict = [
-    f"Expect a ROC-AUC of {expected:.3f} on a file in which {group.unseen_share:.0%} of the rows have a new {column}. A coin toss gives 0.5, and 1 is perfect.",
-    f"The model is: {winner}. The quote comes from {len(outer)} folds that held out whole levels, each judged by a choice made without it.",
-    f"In those folds it ranked rows of known levels at {apart.iloc[0]:.3f} and rows of new ones at {apart.iloc[1]:.3f}. Retrain once the new levels have outcomes."
+    (
+        f"Expect a ROC-AUC of {expected:.3f} on a file in which {group.unseen_share:.0%} of the "
+        f"rows have a new {column}. A coin toss gives 0.5, and 1 is perfect."
+    ),
+    (
+        f"The model is: {winner}. The quote comes from {len(outer)} folds that held out "
+        "whole levels, each judged by a choice made without it."
+    ),
+    (
+        f"In those folds it ranked rows of known levels at {apart.iloc[0]:.3f} and rows of new ones "
+        f"at {apart.iloc[1]:.3f}. Retrain once the new levels have outcomes."
+    )
     if apart.notna().all()
     else "",
     f"Trust the scores of {listing(far.index)} least: no known level is like them, so the quote may not cover them."

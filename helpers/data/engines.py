@@ -2,7 +2,11 @@
 
 import glob
 import os
+import shutil
+import sys
 import tempfile
+import weakref
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,21 +18,30 @@ from helpers.findings import UserError
 MEMORY_LIMIT = "2GB"
 
 
-class DuckDB:
+class _Engine:
+    """Has a scratch folder, which goes when the engine is closed or forgotten."""
+
+    def __init__(self) -> None:
+        self.scratch = Path(tempfile.mkdtemp())
+        self._remove_scratch = weakref.finalize(self, shutil.rmtree, self.scratch, ignore_errors=True)
+
+
+class DuckDB(_Engine):
     """Runs in this process, and spills to a temporary folder past its memory limit."""
 
     day_number = "CAST({} AS DATE) - DATE '1970-01-01'"
     row_hash = "hash"
 
     def __init__(self) -> None:
-        self.scratch = tempfile.TemporaryDirectory()
+        super().__init__()
         settings: dict[str, Any] = {
             "memory_limit": MEMORY_LIMIT,
-            "temp_directory": self.scratch.name,
+            "temp_directory": str(self.scratch),
             "preserve_insertion_order": False,
         }
         self._database = duckdb.connect(config=settings)
-        self._database.execute("SET enable_progress_bar = false")
+        with suppress(duckdb.InvalidInputException):  # In a kernel without widgets it is off, and refuses to be set.
+            self._database.execute("SET enable_progress_bar = false")
 
     def attach(self, name: str, source: Path | str) -> dict[str, str]:
         """Make a Parquet file or folder a view, and give its columns' types."""
@@ -49,7 +62,7 @@ class DuckDB:
 
     def close(self) -> None:
         self._database.close()
-        self.scratch.cleanup()
+        self._remove_scratch()
 
 
 def spark_session() -> Any:
@@ -60,8 +73,6 @@ def spark_session() -> Any:
         raise UserError(
             "Spark needs the `spark` extra: install this package with [spark], and Java 17 or later."
         ) from None
-    import sys
-
     if not {"SPARK_HOME", "SPARK_CONF_DIR", "SPARK_REMOTE", "PYSPARK_SUBMIT_ARGS", "MASTER"} & set(os.environ):
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
@@ -91,12 +102,12 @@ def spark_table(session: Any, source: Path | str) -> Any:
         ) from None
 
 
-class Spark:
+class Spark(_Engine):
     day_number = "datediff(CAST({} AS DATE), DATE '1970-01-01')"
     row_hash = "xxhash64"
 
     def __init__(self) -> None:
-        self.scratch = tempfile.TemporaryDirectory()
+        super().__init__()
         self._session = spark_session()
 
     def attach(self, name: str, source: Path | str) -> dict[str, str]:
@@ -118,7 +129,7 @@ class Spark:
 
     def close(self) -> None:
         self._session.catalog.clearCache()
-        self.scratch.cleanup()
+        self._remove_scratch()
 
 
 ENGINES: dict[str, type[DuckDB] | type[Spark]] = {"duckdb": DuckDB, "spark": Spark}

@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 import chardet
+import clevercsv
 import duckdb
 import pandas as pd
 import pyarrow as pa
@@ -36,6 +37,8 @@ ENCODINGS = [
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "cp949", "gb18030", "big5"),
 ]
+DELIMITERS = ",;\t|"
+_SNIFFED_CHARACTERS = 20_000
 _BLOCK = 2**22
 _READ_ERRORS = (OSError, EOFError, zipfile.BadZipFile, CalamineError, pa.ArrowException, duckdb.Error)
 
@@ -109,15 +112,15 @@ def parquet_batches(path: Path) -> Iterator[pd.DataFrame]:
     for batch in dataset.to_batches(columns=names, batch_size=rows, batch_readahead=0, fragment_readahead=0):
         pending.append(batch)
         if sum(map(len, pending)) >= rows // 2:
-            yield _to_pandas(pending)
+            yield arrow_to_pandas(pa.Table.from_batches(pending))
             pending = []
     if pending:
-        yield _to_pandas(pending)
+        yield arrow_to_pandas(pa.Table.from_batches(pending))
 
 
-def _to_pandas(batches: list[pa.RecordBatch]) -> pd.DataFrame:
+def arrow_to_pandas(table: pa.Table) -> pd.DataFrame:
     # Nullable integers, so that a long id beside a blank one is not rounded to a float.
-    return pa.Table.from_batches(batches).to_pandas(
+    return table.to_pandas(
         date_as_object=False,
         ignore_metadata=True,
         types_mapper={pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}.get,
@@ -136,7 +139,10 @@ def workbook_sheets(path: Path, sheet: str | None, if_present: bool) -> dict[str
                 raise UserError(f"{path.name} has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
             sheet = None
         visible = [about.name for about in book.sheets_metadata if str(about.visible).endswith(".Visible")]
-        sheets = {name: book.get_sheet_by_name(name).to_python() for name in ([sheet] if sheet else visible)}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+            for name in ([sheet] if sheet else visible)
+        }
     return {
         name: pd.DataFrame([[_cell_text(cell) for cell in row] for row in rows], dtype="str")
         for name, rows in sheets.items()
@@ -167,19 +173,17 @@ def text_encoding(path: Path) -> str:
 
 
 def text_dialect(path: Path, encoding: str) -> tuple[str, int]:
-    """The delimiter that DuckDB sees in the first lines, and the most fields that one of them can hold."""
+    """The delimiter that CleverCSV sees in the first lines, and the most fields that one of them can hold."""
     with path.open(encoding=encoding) as stream:
         lines = [stream.readline(MAX_LINE_CHARACTERS) for _ in range(TOP_ROWS)]
     if max(map(len, lines)) == MAX_LINE_CHARACTERS:
         raise UserError(f"{path.name} has a line of over {MAX_LINE_CHARACTERS:,} characters, so it is not a table.")
     if not "".join(lines).strip("\ufeff \t\n"):
         raise UserError(f"{path.name} is empty.")
-    check_width(path.name, max(line.count(mark) for line in lines for mark in ",;\t|"))
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
-        sample = Path(folder, "sample.csv")
-        sample.write_text("".join(line for line in lines if line.strip()), encoding="utf-8")
-        sniff = "SELECT Delimiter FROM sniff_csv(?, all_varchar = true, ignore_errors = true, header = false)"
-        delimiter = database.execute(sniff, [str(sample)]).fetchall()[0][0]
+    check_width(path.name, max(line.count(mark) for line in lines for mark in DELIMITERS))
+    sample = [line for line in lines if line.strip()][: max(3, _SNIFFED_CHARACTERS // max(map(len, lines)))]
+    dialect = clevercsv.Sniffer().sniff("".join(sample), list(DELIMITERS))
+    delimiter = (dialect and dialect.delimiter) or ","
     return delimiter, max(line.count(delimiter) for line in lines) + 1
 
 

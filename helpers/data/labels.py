@@ -57,7 +57,7 @@ def factorize(values: pd.Series) -> tuple[np.ndarray, list[str]]:
 def _stands_apart(label: str, rows: int, rows_alike: int) -> bool:
     """`C#` beside `C` and `007` beside `7` are levels of their own; `blue#` and a rare `prt#` are slips."""
     core = skeleton(label)
-    if label.isdigit() or label in (core + "-", core + "#") and len(core) <= 2 and rows >= 0.02 * rows_alike:
+    if label.isdigit() or (label in (core + "-", core + "#") and len(core) <= 2 and rows >= 0.02 * rows_alike):
         return True
     at_an_end = core in label.replace(" ", "") and len(core) <= _SHORT_LABEL
     return at_an_end and rows >= max(5, 0.02 * rows_alike)
@@ -167,7 +167,7 @@ def matches(values: pd.Series, wanted: list[str]) -> np.ndarray:
     codes, texts = factorize(values)
     keys = {truth_key(label) for label in wanted}
     keys |= {skeleton(key) for key in keys if key.isdigit()}
-    found = [key in keys or key.isdigit() and skeleton(key) in keys for key in map(truth_key, texts)]
+    found = [key in keys or (key.isdigit() and skeleton(key) in keys) for key in map(truth_key, texts)]
     loose = {skeleton(key) for key in keys if len(skeleton(key)) > _SHORT_LABEL}
     return (np.array(found) | np.array([skeleton(tidy(text)) in loose for text in texts]))[codes]
 

@@ -37,7 +37,9 @@ _BLANKS = ", ".join(f"'{word}'" for word in sorted(PLACEHOLDERS | MAYBE_LABELS) 
 
 @dataclass(frozen=True)
 class LogLayout:
-    """How to read a log: the column of each role (customer, date, amount, quantity, price, order, product) and filters."""
+    """How to read a log: the column of each role (customer, date, amount, quantity, price, order, product) and
+    filters.
+    """
 
     columns: dict[str, str]
     exclude_products: list[str] = field(default_factory=list)
@@ -83,9 +85,10 @@ def _attach(engine: DuckDB | Spark, source: Table | str, layout: LogLayout) -> t
             return types, columns
         if isinstance(source, str):
             raise UserError(
-                f"In {source}, the date column must hold dates or timestamps, and the amounts numbers. Cast them in a view."
+                f"In {source}, the date column must hold dates or timestamps, and "
+                "the amounts numbers. Cast them in a view."
             )
-    copy, batches = Path(engine.scratch.name, "lines.parquet"), _typed_batches(source, layout)
+    copy, batches = engine.scratch / "lines.parquet", _typed_batches(source, layout)
     first = next(batches)
     with pq.ParquetWriter(copy, first.schema) as writer:
         writer.write_table(first)
@@ -95,13 +98,19 @@ def _attach(engine: DuckDB | Spark, source: Table | str, layout: LogLayout) -> t
 
 
 def _key(column: str, kind: str) -> str:
-    """SQL for an id, with blanks missing and `184.0` the same as `184`. Whole numbers stay numbers, which group faster."""
+    """SQL for an id, with blanks missing and `184.0` the same as `184`.
+
+    Whole numbers stay numbers, which group faster.
+    """
     if kind.startswith(("float", "double")):
         return f"TRY_CAST({column} AS BIGINT)"
     if kind.startswith(_NUMERIC):
         return column
     text = f"trim(CAST({column} AS STRING))"
-    whole = f"CASE WHEN {text} LIKE '%.0' AND TRY_CAST({text} AS DOUBLE) IS NOT NULL THEN left({text}, length({text}) - 2) ELSE {text} END"
+    whole = (
+        f"CASE WHEN {text} LIKE '%.0' AND TRY_CAST({text} AS DOUBLE) IS NOT NULL THEN "
+        f"left({text}, length({text}) - 2) ELSE {text} END"
+    )
     return f"CASE WHEN lower({text}) NOT IN ({_BLANKS}) THEN {whole} END"
 
 
@@ -127,7 +136,8 @@ def define_lines(engine: DuckDB | Spark, source: Table | str, layout: LogLayout)
     number = {role: f"CAST({at[role]} AS DOUBLE)" for role in _NUMBERS if role in at}
     # A return may be marked on its quantity, its price or both.
     amount = number.get("amount") or "abs({quantity} * {price}) * sign(least({quantity}, {price}))".format(**number)
-    tests, absent = [], []
+    tests: list[str] = []
+    absent: list[str] = []
     for position, (name, wanted) in enumerate(layout.where.items()):
         test, missing = _among(engine, at[f"filter{position}"], wanted, f"filter{position}")
         if missing == wanted:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from os.path import commonprefix
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -47,7 +47,8 @@ def assembled_name(parts: list[str], taken: Iterable[str]) -> str:
     >>> assembled_name(["arrival_year", "arrival_month", "arrival_day"], []), assembled_name(["y", "m", "d"], [])
     ('arrival', 'date')
     """
-    name = commonprefix(parts).rstrip(" _-.")
+    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*parts, strict=False))
+    name = "".join(letters[0] for letters in shared).rstrip(" _-.")
     name = name if len(name) > 2 else "date"
     return f"{name} (assembled)" if name in set(taken) else name
 

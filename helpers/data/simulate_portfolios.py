@@ -84,7 +84,7 @@ def simulate_credit(rows: int = 40_000, prevalence: float = 0.04, seed: int = 0)
         "booked": "booked",
     }
     columns |= {"random_approval": "approved_at_random", "exposure": "amount", "bad_kind": "kind_of_bad"}
-    parameters = {f"{role}_column": name for role, name in columns.items()}
+    parameters: dict[str, object] = {f"{role}_column": name for role, name in columns.items()}
     parameters |= {
         "target": "bad",
         "label_delay_days": CREDIT_DELAY,
@@ -130,7 +130,7 @@ def simulate_fraud(rows: int = 40_000, prevalence: float = 0.02, seed: int = 0) 
         }
     )
     columns = {"id": "payment", "entity": "card", "date": "paid_on", "bad_kind": "found_by"}
-    parameters = {f"{role}_column": name for role, name in columns.items()}
+    parameters: dict[str, object] = {f"{role}_column": name for role, name in columns.items()}
     parameters |= {
         "target": "fraud",
         "label_delay_days": FRAUD_DELAY,

@@ -81,8 +81,9 @@ def simulate_registrations(rows: int = 9_000, seed: int = 0) -> Example:
     # An agent's habits wander from quarter to quarter, which a random split can learn and a forecast cannot.
     habit = rng.normal(0, 0.5, (61, 1)) + rng.normal(0, 0.45, (61, 9)).cumsum(axis=1)
     risk = (
-        -1.0 + 0.75 * np.log1p(lead / 30) - 0.9 * tickets + 1.5 * np.minimum(dropouts, 2) - 0.5 * changes - 0.9 * returning
-        + 1.0 * (country == "PRT") - 1.2 * (terms == "Prepaid") + online * (2.0 * era - 0.9) + habit[agent, day // 90]
+        -1.0 + 0.75 * np.log1p(lead / 30) - 0.9 * tickets + 1.5 * np.minimum(dropouts, 2) - 0.5 * changes
+        - 0.9 * returning + 1.0 * (country == "PRT") - 1.2 * (terms == "Prepaid") + online * (2.0 * era - 0.9)
+        + habit[agent, day // 90]
     )  # fmt: skip
     dropped = rng.random(rows) < special.expit(risk)
     table = pd.DataFrame(

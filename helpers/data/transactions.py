@@ -1,4 +1,6 @@
-"""A transaction log, queried lazily: lines become customer-days once, and customer-days become features at any anchor."""
+"""A transaction log, queried lazily: lines become customer-days once, and customer-days become features at any
+anchor.
+"""
 
 import datetime as dt
 from collections import Counter
@@ -55,10 +57,11 @@ class Log:
         grouped = f"""
             SELECT reason, customer, day, {_total("copies")} AS copies, count(*) AS line_count,
                    {_total("1", "amount < 0")} AS return_lines, {_total("amount")} AS net,
-                   {_total("amount", "amount > 0")} AS sales, {_total("units", "amount > 0")} AS units, {orders} AS orders
+                   {_total("amount", "amount > 0")} AS sales,
+                   {_total("units", "amount > 0")} AS units, {orders} AS orders
             FROM ({lines}) GROUP BY reason, customer, day"""
         self.engine.define("grouped", grouped, keep=True)
-        new_products = "0"
+        new_products, join = "0", ""
         if "product" in self.layout.columns:
             firsts = (
                 "SELECT customer, min(day) AS day FROM lines WHERE reason = 0 AND amount > 0 GROUP BY customer, product"
@@ -68,11 +71,11 @@ class Log:
                 f"SELECT customer, day, count(*) AS products FROM ({firsts}) GROUP BY customer, day",
                 keep=True,
             )
-            new_products = "coalesce(products, 0)"
+            new_products, join = "coalesce(products, 0)", "LEFT JOIN firsts USING (customer, day)"
         days = f"""
             SELECT customer, day, net, sales, units, orders, {new_products} AS new_products,
                    day - lag(day) OVER (PARTITION BY customer, sales > 0 ORDER BY day) AS gap
-            FROM grouped {"LEFT JOIN firsts USING (customer, day)" if "product" in self.layout.columns else ""} WHERE reason = 0"""
+            FROM grouped {join} WHERE reason = 0"""
         self.engine.define("days", days, keep=True)
         self.engine.define("sampled", "SELECT * FROM days")
 
@@ -132,9 +135,11 @@ class Log:
         totals |= {name: _total(name) for name in ("sales", "units", "orders", "new_products")}
         totals |= {f"days_{days}": _total("1", f"sales > 0 AND day >= {anchor - days}") for days in (90, YEAR)}
         raw = self.engine.fetch(
-            f"""SELECT CAST(customer AS STRING) AS customer, {", ".join(f"{sql} AS {name}" for name, sql in totals.items())},
-                       {_total("1", "sales > 0")} AS bought, {_total("gap * gap", "sales > 0")} AS gap_squares, max(net) AS largest,
-                       min(CASE WHEN sales > 0 THEN day END) AS first_day, max(CASE WHEN sales > 0 THEN day END) AS last_day
+            f"""SELECT CAST(customer AS STRING) AS customer,
+                       {", ".join(f"{sql} AS {name}" for name, sql in totals.items())},
+                       {_total("1", "sales > 0")} AS bought, {_total("gap * gap", "sales > 0")} AS gap_squares,
+                       max(net) AS largest, min(CASE WHEN sales > 0 THEN day END) AS first_day,
+                       max(CASE WHEN sales > 0 THEN day END) AS last_day
                 FROM {"sampled" if sampled else "days"} WHERE day < {anchor} GROUP BY 1 HAVING max(sales) > 0"""
         )
         raw = raw.set_index("customer").sort_index().astype(float)
@@ -174,8 +179,8 @@ class Log:
     def spend(self, anchor: int, horizon: int, sampled: bool = False) -> pd.Series:
         """The target: each customer's sales less returns in the window from the anchor, floored at zero."""
         found = self.engine.fetch(
-            f"""SELECT CAST(customer AS STRING) AS customer, {_total("net")} AS spend FROM {"sampled" if sampled else "days"}
-                WHERE day >= {anchor} AND day < {anchor + horizon} GROUP BY 1"""
+            f"""SELECT CAST(customer AS STRING) AS customer, {_total("net")} AS spend
+                FROM {"sampled" if sampled else "days"} WHERE day >= {anchor} AND day < {anchor + horizon} GROUP BY 1"""
         )
         return found.set_index("customer")["spend"].sort_index().clip(lower=0) / MONEY_UNIT
 

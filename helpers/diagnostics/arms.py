@@ -100,7 +100,7 @@ class Judged:
             **{name: self.flagged(name) for name in self.arms},
             "Oracle": events,
         }
-        rows = {}
+        rows: dict[str, dict[str, float]] = {}
         for name, flagged in policies.items():
             counts = self.counts(flagged)
             rows[name] = {key: round(counts[key]) for key in ("caught", "missed", "false alarms", "rightly left")}

@@ -100,15 +100,20 @@ class Comparison:
                 if rank == _MOST_FINDINGS < len(large)
                 else ""
             )
-            message = f"{name} has shifted: {moved:.0%} of the scored rows would have to change to match training. Check that it is recorded as before, and retrain as outcomes arrive.{more}"
+            message = (
+                f"{name} has shifted: {moved:.0%} of the scored rows would have to change to match training. "
+                f"Check that it is recorded as before, and retrain as outcomes arrive.{more}"
+            )
             found.append(Finding("DRIFT", str(name), message))
         for name, new in self.unseen.items():
             if new:
                 few = len(self.features.vocabularies_[name].levels) <= WIDE_LEVELS and not names_a_person(name)
                 shown = f" ({listing((repr(level[:40]) for level, _ in new.most_common()), most=3)})" if few else ""
                 message = (
-                    f"{name} has {len(new):,} level{'s' * (len(new) > 1)} that training never saw{shown}, in {new.total():,} of the {self.rows:,} "
-                    "scored rows. They are scored as an unknown level. Use `aliases` if they are new names for old levels."
+                    f"{name} has {len(new):,} level{'s' * (len(new) > 1)} that training never "
+                    f"saw{shown}, in {new.total():,} of the {self.rows:,} "
+                    "scored rows. They are scored as an unknown level. Use `aliases` "
+                    "if they are new names for old levels."
                 )
                 found.append(Finding("UNSEEN_LEVELS", name, message))
         return found
@@ -136,7 +141,8 @@ def adversarial(
 
 def adversarial_findings(area: float, drivers: pd.Series) -> list[Finding]:
     message = (
-        f"A model tells later rows from earlier ones with an AUC of {area:.2f}, mostly by {listing(drivers.index[:3])}. "
+        "A model tells later rows from earlier ones with an AUC of "
+        f"{area:.2f}, mostly by {listing(drivers.index[:3])}. "
         "Expect the score to move with the mix of rows, and retrain as outcomes arrive."
     )
     return [Finding("DRIFT", str(drivers.index[0]), message)] if area >= TELLING_AUC else []

@@ -101,7 +101,10 @@ def _one_outcome_region(column: pd.Series, outcome: np.ndarray) -> str | None:
         mixed = ~pure & (rows - own >= 0.5 * expected) & (rows > 0)
         abrupt = pure[0] or (pure[1:-1] & mixed[2:]).any() or (pure[2:] & mixed[1:-1]).any()
         if pure.any() and (abrupt or column.dtype.kind != "f"):
-            return f"has a region of {rows[pure].sum() / len(codes):.1%} of the rows of which {own[pure].sum() / rows[pure].sum():.1%} have {name}"
+            return (
+                f"has a region of {rows[pure].sum() / len(codes):.1%} of the rows of which "
+                f"{own[pure].sum() / rows[pure].sum():.1%} have {name}"
+            )
     return None
 
 
@@ -153,60 +156,84 @@ def screen(
 
     With `dated_at_decision`, the row's date is the moment of the decision, so any later date is a leak.
     """
-    step = features.without().fit(table)
-    rows = spread_rows(outcome, _ROWS)
-    frame, outcome = step.transform(table).iloc[rows], outcome[rows].astype(int)
-    tested = step.named("number", "category", "derived", "same", "distance", "present")
-    owner = {feature.name: feature.columns[0] for feature in step.features_ if feature.name in tested}
-    owner = {name: column for name, column in owner.items() if column not in (step.group, step.schema.date)}
-    half, alone = _halves(outcome), dict.fromkeys(owner.values(), 0.0)
-    leaks: dict[str, str] = {}
-    suspects: dict[str, str] = {}
-    for name, column in owner.items():
-        codes = binned(frame[name], int(np.clip(len(rows) // 40, 8, 64)))
-        evidence = _Evidence.of(codes, outcome, half)
-        alone[column] = max(alone[column], evidence.auc)
-        subject = "" if name == column else f"as '{name}' "
-        if reason := evidence.reason(FEW_VALUES_AUC if len(np.unique(codes)) <= 6 else ALONE_AUC):
-            leaks.setdefault(column, f"{subject}{reason}")
-        elif reason := _one_outcome_region(frame[name], outcome):
-            suspects.setdefault(column, f"{subject}{reason}")
-    for feature in step.features_:
-        if feature.how == "distance" and feature.columns[1] == step.schema.date and feature.name in owner:
-            column, later = feature.columns[0], (frame[feature.name].dropna() > 0).mean()
-            if later > 0.2 and (dated_at_decision or _UPDATED & set(words(column))):
-                leaks.setdefault(column, f"is later than {step.schema.date} in {later:.0%} of the rows that have it")
+    step, rows = features.without().fit(table), spread_rows(outcome, _ROWS)
+    case = _Case(step, step.transform(table).iloc[rows], outcome[rows].astype(int), keep)
+    case.test_alone()
+    case.test_dates(dated_at_decision)
+    case.test_pairs()
+    case.test_kin()
+    return _verdicts(
+        case.alone, case.leaks, {name: why for name, why in case.suspects.items() if name not in case.leaks}, keep
+    )
 
-    gone = step.made_from(name for name in leaks if name not in keep)
-    candidates = [
-        name for name in owner if name not in gone and name not in step.named("present") and owner[name] not in leaks
-    ]
-    pairs = [
-        (*sorted(pair, key=lambda name: -alone[owner[name]]), evidence)
-        for *pair, evidence in _telling_pairs(frame[candidates], outcome)
-    ]
-    pairs.sort(key=lambda pair: -pair[2].auc)
-    for stronger, partner, evidence in pairs:
-        if (reason := evidence.reason(PAIR_AUC)) and not {owner[stronger], owner[partner]} & set(leaks):
-            leaks[owner[stronger]] = f"together with {partner} {reason}"
-    # A near copy of a leak needs less evidence of its own.
-    numbers = [name for name in leaks if name in step.named("number", "derived") and name not in keep]
-    for stronger, partner, evidence in pairs:
-        if frame[stronger].dtype.kind == "f" and not {owner[stronger], owner[partner]} & set(leaks):
-            alike = frame[[stronger, *numbers]].corr("spearman")[stronger][1:].abs()
-            if alike.max() >= STAND_IN_CORRELATION:
-                leaks[owner[stronger]] = (
-                    f"follows {alike.idxmax()}, which leaks, and together with {partner} {evidence.reason(STAND_IN_AUC)}"
-                )
 
-    # Columns recorded together are named together. Kin of a proven leak go too, if the data also speak against them.
-    for leak in [name for name in leaks if name not in keep]:
-        for column in [name for name in alone if name not in leaks]:
-            if (column in suspects and _stems(column) & _stems(leak)) or (
-                _same_family(column, leak) and alone[column] > 0.53
-            ):
-                leaks[column] = f"predicts the outcome and is named like {leak}, which leaks"
-    return _verdicts(alone, leaks, {name: why for name, why in suspects.items() if name not in leaks}, keep)
+class _Case:
+    """The evidence against each column. Tests run on features, and `owner` names the column that answers for each."""
+
+    def __init__(self, step: TableFeatures, frame: pd.DataFrame, outcome: np.ndarray, keep: Sequence[str]) -> None:
+        self.step, self.frame, self.outcome, self.keep = step, frame, outcome, keep
+        tested = set(step.named("number", "category", "derived", "same", "distance", "present"))
+        owners = {feature.name: feature.columns[0] for feature in step.features_ if feature.name in tested}
+        self.owner = {name: column for name, column in owners.items() if column not in (step.group, step.schema.date)}
+        self.alone = dict.fromkeys(self.owner.values(), 0.0)
+        self.leaks: dict[str, str] = {}
+        self.suspects: dict[str, str] = {}
+
+    def _proven(self) -> list[str]:
+        return [name for name in self.leaks if name not in self.keep]
+
+    def test_alone(self) -> None:
+        half = _halves(self.outcome)
+        for name, column in self.owner.items():
+            codes = binned(self.frame[name], int(np.clip(len(half) // 40, 8, 64)))
+            evidence = _Evidence.of(codes, self.outcome, half)
+            self.alone[column] = max(self.alone[column], evidence.auc)
+            subject = "" if name == column else f"as '{name}' "
+            if reason := evidence.reason(FEW_VALUES_AUC if len(np.unique(codes)) <= 6 else ALONE_AUC):
+                self.leaks.setdefault(column, f"{subject}{reason}")
+            elif reason := _one_outcome_region(self.frame[name], self.outcome):
+                self.suspects.setdefault(column, f"{subject}{reason}")
+
+    def test_dates(self, dated_at_decision: bool) -> None:
+        date = self.step.schema.date
+        for feature in self.step.features_:
+            if feature.how == "distance" and feature.columns[1] == date and feature.name in self.owner:
+                column, later = feature.columns[0], (self.frame[feature.name].dropna() > 0).mean()
+                if later > 0.2 and (dated_at_decision or _UPDATED & set(words(column))):
+                    self.leaks.setdefault(column, f"is later than {date} in {later:.0%} of the rows that have it")
+
+    def test_pairs(self) -> None:
+        """Of a leaking pair, the one that says more alone goes.
+
+        A near copy of a leak needs less evidence of its own.
+        """
+        owner, gone = self.owner, {*self.step.made_from(self._proven()), *self.step.named("present")}
+        names = [name for name in owner if name not in gone and owner[name] not in self.leaks]
+        pairs = [
+            (first, second, evidence)
+            if self.alone[owner[first]] >= self.alone[owner[second]]
+            else (second, first, evidence)
+            for first, second, evidence in _telling_pairs(self.frame[names], self.outcome)
+        ]
+        pairs.sort(key=lambda pair: -pair[2].auc)
+        for stronger, partner, evidence in pairs:
+            if (reason := evidence.reason(PAIR_AUC)) and not {owner[stronger], owner[partner]} & set(self.leaks):
+                self.leaks[owner[stronger]] = f"together with {partner} {reason}"
+        numbers = [name for name in self._proven() if name in self.step.named("number", "derived")]
+        for stronger, partner, evidence in pairs if numbers else ():
+            if self.frame[stronger].dtype.kind == "f" and not {owner[stronger], owner[partner]} & set(self.leaks):
+                alike = self.frame[[stronger, *numbers]].corr("spearman")[stronger][1:].abs()
+                if alike.max() >= STAND_IN_CORRELATION:
+                    reason = evidence.reason(STAND_IN_AUC)
+                    self.leaks[owner[stronger]] = f"follows {alike.idxmax()}, which leaks, and with {partner} {reason}"
+
+    def test_kin(self) -> None:
+        """Columns recorded together are named together. Kin of a leak go too, if the data also speak against them."""
+        for leak in self._proven():
+            for column in [name for name in self.alone if name not in self.leaks]:
+                suspect = column in self.suspects and _stems(column) & _stems(leak)
+                if suspect or (_same_family(column, leak) and self.alone[column] > 0.53):
+                    self.leaks[column] = f"predicts the outcome and is named like {leak}, which leaks"
 
 
 def _verdicts(alone: dict[str, float], leaks: dict[str, str], suspects: dict[str, str], keep: Sequence[str]) -> Screen:
@@ -231,11 +258,15 @@ def _verdicts(alone: dict[str, float], leaks: dict[str, str], suspects: dict[str
 
 
 def too_good_findings(area: float, importance: pd.Series, scenario: str, has_leaks: bool) -> list[Finding]:
-    """A finding if a score is beyond what its field reaches with honest columns. A table with one leak tends to have more."""
+    """A finding if a score is beyond what its field reaches with honest columns.
+
+    A table with one leak tends to have more.
+    """
     if area < (0.995 if scenario == "fraud" else 0.85 if has_leaks else 0.93):
         return []
     message = (
-        f"A ROC-AUC of {area:.3f} is too good to be true for {scenario}. It rests mostly on {listing(importance.index[:3])}. "
+        f"A ROC-AUC of {area:.3f} is too good to be true for {scenario}. It "
+        f"rests mostly on {listing(importance.index[:3])}. "
         "Check that each is known before the decision, and list any that is not under `exclude`."
     )
     return [Finding("TOO_GOOD", str(importance.index[0]), message)]

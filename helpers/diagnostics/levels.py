@@ -54,7 +54,8 @@ def pick_group(counts: pd.DataFrame) -> tuple[str, str]:
     counts = counts[counts["levels"] >= FEWEST_LEVELS]
     if counts.empty:
         raise UserError(
-            f"No categorical column has {FEWEST_LEVELS} or more levels. Name the one whose levels may be new in `group_column`."
+            f"No categorical column has {FEWEST_LEVELS} or more levels. Name the "
+            "one whose levels may be new in `group_column`."
         )
     share, strength = counts["share of scored rows"].fillna(0), counts["share of outcome explained"]
     if not share.any():
@@ -69,7 +70,8 @@ def level_map(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Both files on their first two principal components, and each new level's distance from the known ones.
 
-    Distances are between levels' centres in the first ten components, as multiples of the usual gap between known levels.
+    Distances are between levels' centres in the first ten components, as multiples of the usual gap between known
+    levels.
     """
     column = str(features.group)
     parts = [

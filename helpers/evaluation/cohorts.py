@@ -16,7 +16,9 @@ _LATE_SHARE, _ENOUGH_IN_TIME_ORDER = 0.2, 20
 
 @dataclass(frozen=True)
 class Cohorts:
-    """Positions of each cohort's rows, and of the rows left out: `waiting` for an outcome, or `repeats` of an entity."""
+    """Positions of each cohort's rows, and of the rows left out: `waiting` for an outcome, or `repeats` of an
+    entity.
+    """
 
     rows: dict[str, np.ndarray]
     waiting: np.ndarray
@@ -61,7 +63,10 @@ def plan_cohorts(
     in_time_order: bool = False,
     seed: int = 0,
 ) -> Cohorts:
-    """The latest fifth is out of time. Rows whose outcome was known by then are split three to one to one, by entity."""
+    """The latest fifth is out of time.
+
+    Rows whose outcome was known by then are split three to one to one, by entity.
+    """
     everyone = np.arange(len(outcome))
     owner = everyone if entities is None else group_numbers(entities)
 
@@ -69,7 +74,10 @@ def plan_cohorts(
         return all(rarer_count(outcome[rows]) >= fewest for rows in cohorts.values())
 
     if dates is None:
-        message = "There is no `date_column`, so there is no out-of-time evidence. The test cohort shows nothing about drift, and later rows usually score lower."
+        message = (
+            "There is no `date_column`, so there is no out-of-time evidence. The test cohort "
+            "shows nothing about drift, and later rows usually score lower."
+        )
         rows, repeats, findings = (
             _dealt(everyone, outcome, owner, seed),
             everyone[:0],
@@ -93,7 +101,8 @@ def plan_cohorts(
     if not enough(rows):
         counts = ", ".join(f"{name} {rarer_count(outcome[positions])}" for name, positions in rows.items())
         raise UserError(
-            f"Each cohort needs {FEWEST} rows of each outcome, but the rarer one has: {counts}. Add rows, or check `label_delay_days` and `out_of_time_from`."
+            f"Each cohort needs {FEWEST} rows of each outcome, but the rarer one has: {counts}. "
+            "Add rows, or check `label_delay_days` and `out_of_time_from`."
         )
     return Cohorts(rows, np.setdiff1d(everyone, np.concatenate([*rows.values(), repeats])), repeats, findings)
 

@@ -170,23 +170,28 @@ def expected_auc(
 def expected_across_folds(
     folds: Sequence[tuple[np.ndarray, np.ndarray]],
     scored: np.ndarray | None = None,
-    fewer_levels: float = 1.0,
+    new_levels: float = 1.0,
+    fold_levels: float = 1.0,
+    clustering: float = 0.0,
     later: bool = False,
 ) -> Interval:
     """The AUC to expect on one more set of new levels, from folds' outcomes and probabilities.
 
-    The value is their mean, moved halfway along the change in the label-free estimate. `fewer_levels` is how many times
-    more new levels a fold has than the scored file, whose luck varies the more for it. Single folds can be perfect, so the
-    spread is taken on the AUC itself and not on its logit.
+    The value is their mean, moved halfway along the change in the label-free estimate. The range is the spread between
+    folds, widened if the scored file has fewer `new_levels` than a fold. A few folds can agree by chance, so it is at
+    least the noise of an AUC among that many levels, as far as the outcome goes by level (`clustering`, from 0 to 1).
+    Single folds can be perfect, so the spread is taken on the AUC itself and not on its logit.
     """
     areas = np.array([auc(*fold) for fold in folds])
     value = float(areas.mean())
     if scored is not None and len(scored) >= 100:
-        label_free = np.mean([auc_if_calibrated(probability) for _, probability in folds])
+        label_free = float(np.mean([auc_if_calibrated(probability) for _, probability in folds]))
         value = float(special.expit(_logit(value) + (_logit(auc_if_calibrated(scored)) - _logit(label_free)) / 2))
     slope = max(value * (1 - value), 0.01)
     noise = np.median([auc_variance(value, outcome.sum(), len(outcome) - outcome.sum()) for outcome, _ in folds])
-    spread = max(areas.var(ddof=1), slope**2 * noise) * (np.clip(fewer_levels, 1, 4) + 1 / len(folds))
+    spread = max(areas.var(ddof=1), slope**2 * noise) * (np.clip(fold_levels / new_levels, 1, 4) + 1 / len(folds))
+    few, typical = max(min(new_levels, fold_levels) / 2, 1), min(value, 0.95)
+    spread = max(spread, clustering * typical * (1 - typical) / few)
     half = special.stdtrit(len(folds) + 1, 0.95) * np.sqrt(
         spread + later * (slope * USUAL_SWING) ** 2 + (value - areas.mean()) ** 2
     )

@@ -94,7 +94,10 @@ def judge(forecasts: Sequence[np.ndarray], backtests: Sequence[Backtest], levell
 
 
 def leaderboard(forecasts: Forecasts, backtests: Sequence[Backtest]) -> pd.DataFrame:
-    """The two naive forecasts are left as they are; every other is brought to the season's level where that is known."""
+    """The two naive forecasts are left as they are.
+
+    Every other is brought to the season's level where that is known.
+    """
     table = pd.DataFrame({name: judge(own, backtests, name not in NAIVE) for name, own in forecasts.items()}).T
     return table.sort_values("deviance", kind="stable")
 

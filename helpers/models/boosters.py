@@ -204,7 +204,7 @@ class Trees(BaseEstimator):
         """The raw output of all trees, as one row; or a row for each count of first trees, read off this one fit."""
         frame = self._frame(X)
         if self.forest:
-            return np.array([self.native_.predict(as_matrix(frame), num_iteration=n) for n in counts or [None]])
+            return np.array([self.native_.predict(as_matrix(frame), num_iteration=n) for n in counts or [0]])
         spans = list(zip([0, *(counts or [])], counts or [0], strict=False))
         if self.library == "lightgbm":
             matrix, grown = as_matrix(frame), self.native_.current_iteration()

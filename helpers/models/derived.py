@@ -47,8 +47,8 @@ def resolve(derived: Derived, schema: Schema) -> dict[str, dict[str, list[Any]]]
         if step.name in kinds:
             raise UserError(f"`derived` defines {step.name!r}, which is a column already. Choose another name.")
         arguments = [_argument(argument, step.name, kinds, schema) for argument in step.arguments]
-        found = [kinds[argument] if isinstance(argument, str) else "number" for argument in arguments]
-        wanted = {"days_before": ["date", "number"], "count": found, "equal": found[:1] * 2}.get(
+        found: list[Any] = [kinds[argument] if isinstance(argument, str) else "number" for argument in arguments]
+        wanted: list[Any] = {"days_before": ["date", "number"], "count": found, "equal": found[:1] * 2}.get(
             step.operation, ["number"] * len(found)
         )
         if step.operation == "difference" and found == ["date", "date"]:

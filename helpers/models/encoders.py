@@ -76,7 +76,7 @@ class HybridEncoder(TransformerMixin, BaseEstimator):
         )
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
-        encoded = {}
+        encoded: dict[str, np.ndarray] = {}
         for (name, texts), levels, rates, counts in zip(
             self._texts(X).items(), self.levels_, self.rates_, self.counts_, strict=True
         ):
@@ -95,7 +95,9 @@ class HybridEncoder(TransformerMixin, BaseEstimator):
 
 
 class ProbeSelector(TransformerMixin, BaseEstimator):
-    """Keeps the columns that a booster values above most probes: shuffled copies of columns, which can only be noise."""
+    """Keeps the columns that a booster values above most probes: shuffled copies of columns, which can only be
+    noise.
+    """
 
     def __init__(self, probes: int = 20, trees: int = 60, seed: int = 0) -> None:
         self.probes = probes

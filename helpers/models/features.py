@@ -258,7 +258,10 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         return self.schema.only(self._counted())
 
     def count_keys(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
-        """For each count, a key per row of a typed table. Counted over a whole file, they let it be scored in pieces."""
+        """For each count, a key per row of a typed table.
+
+        Counted over a whole file, they let it be scored in pieces.
+        """
         values = self._values(table, self._counted())
         return {
             COUNT_PREFIX + step.name: recipes.row_keys([values[name] for name in step.columns])

@@ -22,7 +22,9 @@ Recipe = Callable[["Lab"], Any]
 
 @dataclass(frozen=True)
 class Lab:
-    """`rows` has a line for each judged row of each level fold, and of the stratified fold `CLAIM`; `margins` runs beside it.
+    """`rows` has a line for each judged row of each level fold, and of the stratified fold `CLAIM`.
+
+    `margins` runs beside it.
 
     An experiment in `tuned` was tuned on the first `searched` folds, and is mapped to its untuned stand-in.
     """
@@ -125,7 +127,9 @@ class Lab:
         )
 
     def results(self, *names: str) -> pd.DataFrame:
-        """Mean AUC over the level folds, for seen and unseen rows apart, and what a stratified fold would have claimed."""
+        """Mean AUC over the level folds, for seen and unseen rows apart, and what a stratified fold would have
+        claimed.
+        """
         table, level = {}, self.rows["fold"] != CLAIM
         for name in names or [*self.models, *self.recipes]:
             margin = self._held_out(name)

@@ -17,6 +17,8 @@ from helpers.findings import UserError
 PURCHASES, ALIVE, BUYS = "BG/NBD purchases", "BG/NBD P(alive)", "BG/NBD P(buys)"
 ORDER_VALUE, SPEND, PERCENTILE = "Gamma-Gamma order value", "BG/NBD spend", "monetary percentile"
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
+# Penalties and tolerances. A tight tolerance fails from precision loss at the very optimum, so a looser one follows.
+_ATTEMPTS = [(0, 1e-7), (0, 1e-5), (1e-5, 1e-5), (1e-3, 1e-5), (1e-1, 1e-5)]
 _MOST_VALUES = 30_000
 
 
@@ -30,16 +32,20 @@ def cdnow_lines(sample: bool = False) -> pd.DataFrame:
 
 
 def _fitted(fitter_name: str, *columns: Any, **options: Any) -> list[float] | None:
-    """A fitter's parameters, with a penalty only if it does not converge without one. It prints and warns; we do not."""
+    """A fitter's parameters, with a penalty only if it does not converge without one.
+
+    It prints and warns; we do not.
+    """
     with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         import lifetimes
 
-        for penalty in (0, 1e-5, 1e-3, 1e-1):
+        for penalty, tolerance in _ATTEMPTS:
             with contextlib.suppress(lifetimes.utils.ConvergenceError, np.linalg.LinAlgError):
-                found = getattr(lifetimes, fitter_name)(penalty).fit(*columns, tol=1e-5, **options).params_
+                found = getattr(lifetimes, fitter_name)(penalty).fit(*columns, tol=tolerance, **options).params_
                 if found.between(1e-12, 1e7).all():
-                    return found.tolist()
+                    # The optimiser settles no more digits than these, and the rest differ between processors.
+                    return [float(f"{value:.4g}") for value in found]
     return None
 
 
@@ -55,7 +61,10 @@ def fit_purchases(frequency: Any, recency: Any, age: Any) -> list[float]:
 
 
 def fit_values(frequency: np.ndarray, value: np.ndarray) -> list[float]:
-    """Gamma-Gamma's p, q and v, from repeat buyers. Where it has no finite mean, a customer's own values all but rule."""
+    """Gamma-Gamma's p, q and v, from repeat buyers.
+
+    Where it has no finite mean, a customer's own values all but rule.
+    """
     repeat = np.flatnonzero((frequency > 0) & (value > 0))
     repeat = repeat[:: len(repeat) // _MOST_VALUES + 1]
     if not len(repeat):
@@ -74,7 +83,8 @@ def alive(parameters: list[float], x: np.ndarray, t_x: np.ndarray, age: np.ndarr
 def expected_purchases(
     parameters: list[float], x: np.ndarray, t_x: np.ndarray, age: np.ndarray, horizon: Any
 ) -> np.ndarray:
-    """Purchases to expect in the horizon, integrated over the chance of dropping out: the closed form is NaN for some fits.
+    """Purchases to expect in the horizon, integrated over the chance of dropping out: the closed form is NaN for some
+    fits.
 
     >>> float(expected_purchases([0.11, 2.24, 0.31, 0.5], *np.array([[0], [0], [1]]), 30).round(4)[0])
     0.5646

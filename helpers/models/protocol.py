@@ -38,7 +38,7 @@ class Cohort:
         return self.frame, self.outcome
 
     def __getitem__(self, rows: np.ndarray) -> "Cohort":
-        return Cohort(**{name: None if values is None else values[rows] for name, values in vars(self).items()})
+        return replace(self, **{name: values[rows] for name, values in vars(self).items() if values is not None})
 
     def mean(self, values: np.ndarray, among: Any = True) -> float:
         weights = self.weights * among
@@ -67,7 +67,10 @@ class Rules:
         return by_name[self.metric]
 
     def threshold(self, validation: Cohort, margin: np.ndarray) -> float:
-        """Where flagging starts to pay, by validation's calibration; raised if that would flag more than the capacity."""
+        """Where flagging starts to pay, by validation's calibration.
+
+        Raised if that would flag more than the capacity.
+        """
         line = Calibration.learn(validation.outcome, margin, validation.weights)
         cheapest = (
             float(special.logit(cost_cutoff(self.false_alarm_cost, self.miss_cost)) - line.intercept) / line.slope
@@ -82,7 +85,10 @@ class Rules:
 
 @dataclass(frozen=True)
 class Frozen:
-    """A fitted model and all that validation decided for it. Thresholds are on raw log-odds, so calibration makes no ties."""
+    """A fitted model and all that validation decided for it.
+
+    Thresholds are on raw log-odds, so calibration makes no ties.
+    """
 
     model: Any
     prior_shift: float

@@ -68,8 +68,13 @@ def resample(
         sampler.fit_resample(space.to_numpy(dtype=float), outcome)[0][len(frame) :], columns=frame.columns
     )
     # Invented rows borrow the gaps of real events. Without any, "nothing is missing" would come to mean "event".
-    gaps = events[numbers.columns].isna().to_numpy()[np.random.default_rng(seed).integers(len(events), size=len(drawn))]
-    invented = (drawn[numbers.columns] * spread + centre).mask(gaps).astype(np.float32)
+    gaps = (
+        events[numbers.columns]
+        .isna()
+        .to_numpy(dtype=bool)[np.random.default_rng(seed).integers(len(events), size=len(drawn))]
+    )
+    values = np.where(gaps, np.nan, (drawn[numbers.columns] * spread + centre).to_numpy(dtype=float))
+    invented = pd.DataFrame(values, columns=numbers.columns, dtype=np.float32)
     invented = invented.assign(
         **{label: pd.Categorical.from_codes(drawn[label].astype(int), dtype=frame[label].dtype) for label in labels}
     )

@@ -1,4 +1,7 @@
-"""The overall level of a forecast, from last year's season. Models share a total out well, but cannot see Christmas coming."""
+"""The overall level of a forecast, from last year's season.
+
+Models share a total out well, but cannot see Christmas coming.
+"""
 
 import numpy as np
 import pandas as pd
@@ -15,7 +18,8 @@ FEWEST_CUSTOMERS = 200
 def _repeating_last_year(history: History, anchor: int) -> float | None:
     """Last year's revenue in this window, grown as recent months have, less the part that newcomers will bring.
 
-    Not for a log that has grown or shrunk fast, such as one that starts at a launch: there the trend would pass for a season.
+    Not for a log that has grown or shrunk fast, such as one that starts at a launch: there the trend would pass for a
+    season.
     """
     revenue, overlap = history.daily["revenue"], min(anchor - YEAR - history.log.start, LONGEST_OVERLAP)
     if overlap < SHORTEST_OVERLAP or not history.usable(anchor - history.horizon):
@@ -41,7 +45,10 @@ def _repeating_last_miss(history: History, anchor: int) -> float | None:
 
 
 def season_estimates(history: History, anchor: int) -> pd.Series:
-    """Each available estimate of what the sampled customers will spend in the window. It reads nothing from the anchor on."""
+    """Each available estimate of what the sampled customers will spend in the window.
+
+    It reads nothing from the anchor on.
+    """
     found = {}
     if history.horizon <= YEAR and history.usable(anchor) and len(history.at(anchor).features) >= FEWEST_CUSTOMERS:
         found = {

@@ -74,7 +74,10 @@ class History:
         return [judged - offset for offset in reversed(offsets) if self.usable(judged - offset)]
 
     def training_rows(self, judged: int, most: int) -> tuple[pd.DataFrame, np.ndarray]:
-        """The training anchors' rows, oldest first. Past `most` rows, each anchor gives an equal share of its customers."""
+        """The training anchors' rows, oldest first.
+
+        Past `most` rows, each anchor gives an equal share of its customers.
+        """
         snapshots = [self.at(anchor) for anchor in self.training_anchors(judged)]
         features, actual = (
             pd.concat([s.features for s in snapshots], ignore_index=True),
@@ -90,13 +93,16 @@ class History:
 
 
 def plan_history(log: Log, horizon: int) -> tuple[History, History]:
-    """The history at the forecast's horizon, and the one to rehearse on: the same, or with a horizon short enough to fit."""
+    """The history at the forecast's horizon, and the one to rehearse on: the same, or with a horizon short enough to
+    fit.
+    """
     full = rehearsal = History(log, horizon)
     while len(rehearsal.judged_anchors()) < 2:
         shorter = min(rehearsal.horizon * 2 // 3, (log.as_of - log.start) // 4)
         if shorter < min(SHORTEST_HORIZON, horizon):
             raise UserError(
-                f"The log has too little to forecast from: {log.as_of - log.start:,} days and {int(full.daily['repeat_purchases'].sum()):,} repeat "
+                f"The log has too little to forecast from: {log.as_of - log.start:,} days and "
+                f"{int(full.daily['repeat_purchases'].sum()):,} repeat "
                 f"purchases. It needs a few weeks, and {FEWEST_REPEATERS} customers who came back well before its end."
             )
         rehearsal = History(log, shorter)

@@ -118,12 +118,14 @@ class SpendAverage(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
-        return sum(weight * np.maximum(self.fitted_[name].predict(X), 0) for name, weight in self.weights.items())
+        return np.sum(
+            [weight * np.maximum(self.fitted_[name].predict(X), 0) for name, weight in self.weights.items()], axis=0
+        )
 
 
 def candidates(trees: int, seed: int) -> dict[str, Any]:
     """The leaderboard's single models, from simple to complex."""
-    shared = {"trees": trees // 3, "rate": 0.05, "bins": 63, "seed": seed}
+    shared: dict[str, Any] = {"trees": trees // 3, "rate": 0.05, "bins": 63, "seed": seed}
     settings = {
         "Random forest": forest_settings(trees // 10, leaves=100, min_leaf=10, seed=seed),
         "XGBoost": shared | {"library": "xgboost", "depth": 4, "min_leaf": 10, "monotone": MONOTONE},
@@ -135,6 +137,7 @@ def candidates(trees: int, seed: int) -> dict[str, Any]:
         name: TreeRegressor(**own, loss="squared" if name == "CatBoost" else "tweedie")
         for name, own in settings.items()
     }
+    slower: dict[str, Any] = shared | {"rate": 0.03}
     return {
         NAIVE[0]: ColumnForecast(),
         NAIVE[1]: ColumnForecast("last period's spend"),
@@ -144,7 +147,5 @@ def candidates(trees: int, seed: int) -> dict[str, Any]:
         "Elastic net": LinearSpend(0.02, 0.5),
         **amounts,
         **{f"{name} hurdle": Hurdle(TreeClassifier(**settings[name]), amounts[name]) for name in settings},
-        RELATIVE: RelativeSpend(
-            TreeRegressor(**shared | {"rate": 0.03}, leaves=12, min_leaf=100, l2=30, loss="tweedie")
-        ),
+        RELATIVE: RelativeSpend(TreeRegressor(**slower, leaves=12, min_leaf=100, l2=30, loss="tweedie")),
     }

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Mapping
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
@@ -59,7 +58,7 @@ def reliability_curves(
                     axes.vlines(
                         bands["predicted"], *rate_interval(bands["observed"] * bands["rows"], bands["rows"]), color=BLUE
                     )
-            drawn = np.concatenate([line.get_xydata().ravel() for line in axes.lines])
+            drawn = np.concatenate([np.ravel(line.get_xydata()) for line in axes.lines])
             _guide(axes, *[[drawn.min(), drawn.max()]] * 2)
             axes.set(title=panel, xlabel="predicted probability", ylabel="observed rate")
             if rare:
@@ -71,7 +70,7 @@ def reliability_curves(
 def score_histogram(outcome: np.ndarray, probability: np.ndarray, cutoff: float, title: str) -> None:
     with chart(title, height=2.4) as (axes,):
         for value, name in enumerate(["no event", "event"]):
-            axes.hist(probability[outcome == value], np.linspace(0, 1, 41), alpha=0.6, label=name, linewidth=0)
+            axes.hist(probability[outcome == value], 40, range=(0, 1), alpha=0.6, label=name, linewidth=0)
         axes.axvline(cutoff, color=GREY, linestyle="--", label="cutoff")
         axes.set(xlabel="predicted probability", ylabel="rows")
         axes.legend()
@@ -79,7 +78,8 @@ def score_histogram(outcome: np.ndarray, probability: np.ndarray, cutoff: float,
 
 def beeswarm(explanation: Explanation, title: str, unit: str = "log-odds", most: int = 12) -> None:
     """One dot per row and feature. Categories have no high or low, so their dots are grey."""
-    import shap
+    with warnings.catch_warnings(action="ignore", category=PendingDeprecationWarning):
+        import shap
 
     names = list(explanation.importance().index[:most])
     frame = explanation.frame[names]

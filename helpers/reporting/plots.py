@@ -140,7 +140,8 @@ def scatter(points: pd.DataFrame, colourings: Mapping[str, pd.Series], title: st
                 ["#bbbbbb", *COLOURS], groups.groupby(groups, observed=True).indices.items(), strict=False
             ):
                 axes.scatter(
-                    *points.iloc[inside, :2].to_numpy().T,
+                    points.iloc[inside, 0],
+                    points.iloc[inside, 1],
                     s=5,
                     alpha=0.5,
                     linewidths=0,

@@ -51,7 +51,7 @@ def _cell(value: Any, spec: str | None) -> str:
         return "–"
     if isinstance(value, pd.Timestamp):
         return f"{value:%Y-%m-%d}"
-    if isinstance(value, str) or spec is None and not isinstance(value, float | Interval):
+    if isinstance(value, str) or (spec is None and not isinstance(value, float | Interval)):
         return str(value)
     return format(value, spec or (".4g" if isinstance(value, float) else ".3f"))
 

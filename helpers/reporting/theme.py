@@ -6,6 +6,7 @@ import warnings
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -14,6 +15,7 @@ from IPython.display import display
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
+from matplotlib.rcsetup import cycler
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
@@ -27,8 +29,8 @@ _OTHER_SCRIPTS = {
     "Malgun Gothic",
     "Arial Unicode MS",
 }
-_STYLE = dict(sns.axes_style("whitegrid")) | {
-    "axes.prop_cycle": mpl.cycler(color=COLOURS),
+_STYLE: Any = dict(sns.axes_style("whitegrid")) | {
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 10,
@@ -54,7 +56,7 @@ def _plotted(figure: Figure) -> str:
     """The mean of what each panel plots. nbval passes over images, but compares this text."""
     means = []
     for axes in figure.axes:
-        values = [np.ravel(line.get_xydata()) for line in axes.lines]
+        values: list[Any] = [np.ravel(line.get_xydata()) for line in axes.lines]
         values += [
             [bar.get_width(), bar.get_height()] for bar in axes.patches if isinstance(bar, mpl.patches.Rectangle)
         ]

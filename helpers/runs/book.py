@@ -41,13 +41,16 @@ def _said_yes(cells: pd.DataFrame, given: Any, parameter: str, default: bool) ->
     labels = cleaned(cells[find_column(getattr(given, parameter), cells.columns, parameter, "the table")])
     if len(odd := labels[~matches(labels, _YES + _NO)].dropna().unique()):
         raise UserError(
-            f"`{parameter}` must hold yes and no (or 1 and 0, approved and rejected), but holds {listing(map(repr, odd), 3)}."
+            f"`{parameter}` must hold yes and no (or 1 and 0, approved and "
+            f"rejected), but holds {listing(map(repr, odd), 3)}."
         )
     return matches(labels, _YES)
 
 
 def _funnel_filters(run: Run, cells: pd.DataFrame, dates: pd.Series | None) -> dict[str, Any]:
-    """An immature row is dropped even if it has gone bad already: keeping only the early bad ones would bias the rate."""
+    """An immature row is dropped even if it has gone bad already: keeping only the early bad ones would bias
+    the rate.
+    """
     given = run.parameters
     drops = {
         NOT_APPROVED: ~_said_yes(cells, given, "approval_column", True),
@@ -114,14 +117,20 @@ def declaration(given: Any) -> pd.Series:
         "Primary metric": metric,
         "Smallest effect that matters": f"{given.minimum_effect:g}",
         "FPR cap": f"{given.fpr_cap:.1%}",
-        "Costs": f"A false alarm {given.false_alarm_cost:g} and a miss {given.miss_cost:g}, per {f'unit of {given.exposure_column}' if given.exposure_column else 'row'}.",
+        "Costs": (
+            f"A false alarm {given.false_alarm_cost:g} and a miss {given.miss_cost:g}, per "
+            f"{f'unit of {given.exposure_column}' if given.exposure_column else 'row'}."
+        ),
         "Capacity": capacity,
         "True prevalence": f"{given.true_prevalence:.3%}" if given.true_prevalence else "as in the table",
         "Seeds": listing(given.all_seeds, 20),
         "Out of time from": str(
             given.out_of_time_from or ("the latest fifth of mature rows" if given.date_column else "no dates")
         ),
-        "Guardrails": f"Approval rate at least {given.min_approval_rate:.0%}; bad rate at most {given.max_bad_rate_gap:.0%} over its forecast; PSI at most {given.max_psi:g}.",
+        "Guardrails": (
+            f"Approval rate at least {given.min_approval_rate:.0%}; bad rate at most "
+            f"{given.max_bad_rate_gap:.0%} over its forecast; PSI at most {given.max_psi:g}."
+        ),
     }
     return pd.Series(lines, name="declared")
 
@@ -136,7 +145,8 @@ def funnel(inputs: Labelled) -> pd.DataFrame:
         "mature": [IMMATURE],
         "with an outcome": [NO_OUTCOME],
     }
-    left, rows = pd.Series(True, inputs.reasons.index), {}
+    left = pd.Series(True, inputs.reasons.index)
+    rows: dict[str, dict[str, float]] = {}
     for stage, reasons in (stages | {"usable": list(set(inputs.reasons) - {""})}).items():
         gone = left & inputs.reasons.isin(reasons)
         left &= ~gone

@@ -87,20 +87,26 @@ def run(study: str | None, files: tuple[Path, ...], pairs: tuple[tuple[str, str]
 @click.argument("file")
 @click.option("--out", type=PATH, required=True, help="The file of scores: .csv or .parquet.")
 @click.option("--reasons", is_flag=True, help="Add each row's three strongest reasons.")
+@click.option("--as-of", help="For customer value: the forecast's first day.  [default: the day after the last sale]")
+@click.option(
+    "--engine", type=click.Choice(["duckdb", "spark"]), default="duckdb", help="With spark, FILE is Parquet or a table."
+)
 @click.option("--sheet", help="The sheet of a workbook that has several.")
 @click.option("--date-format", help="Such as %d/%m/%Y, where dates can be read in two ways.")
 @click.option(
     "--decimal", type=click.Choice([".", ","]), help="The decimal mark, where numbers can be read in two ways."
 )
 @click.option("--encoding", help="Such as cp1252, where the encoding is not recognised.")
-def score(run_dir: Path, file: str, out: Path, reasons: bool, **reading: str | None) -> None:
+def score(
+    run_dir: Path, file: str, out: Path, reasons: bool, as_of: str | None, engine: str, **reading: str | None
+) -> None:
     """Score a new file with a finished run's model."""
     from helpers.runs.parameters import check
 
-    check("cancellation_risk", reading)
+    checked = check("customer_value", {**reading, "as_of": as_of})
     from helpers.runs.score_file import score_file
 
-    for note in score_file(run_dir, file, out, reading, reasons=reasons):
+    for note in score_file(run_dir, file, out, reading, reasons, checked.as_of, engine):
         click.echo(note)
     click.echo(f"Scores: {out}")
 
@@ -115,7 +121,9 @@ def list_studies(study: str | None) -> None:
         rows = {name: model.summary for name, model in STUDIES.items()}
     else:
         rows = {
-            name: f"{field.description}{'' if field.default in (None, [], {}) else f' Default: {json.dumps(field.default)}.'}"
+            name: f"{field.description} Default: {json.dumps(field.default)}."
+            if field.default not in (None, [], {})
+            else str(field.description)
             for name, field in model_of(study).model_fields.items()
         }
     for name, text in rows.items():

@@ -74,7 +74,7 @@ def execute(source: Path, parameters: Parameters) -> dict[str, Any]:
                         "leave": False,
                         "disable": not sys.stderr.isatty(),
                     },
-                    extra_arguments=["--log-level=ERROR", "--HistoryManager.enabled=False"],
+                    extra_arguments=["--log-level=CRITICAL", "--HistoryManager.enabled=False"],
                 )
             if not (staged / "metrics.json").exists():
                 raise StudyError("The notebook stopped before it wrote its results.")
@@ -100,6 +100,6 @@ def _raise_plainly(error: BaseException, partial: Path) -> None:
             raise UserError(error.evalue) from None
         raise StudyError(f"The study stopped at {error.ename}: {error.evalue}\n{kept}") from None
     if isinstance(error, DeadKernelError):
-        raise StudyError(f"The kernel died, most often for lack of memory. {kept}") from None
+        raise StudyError(f"The kernel was interrupted, or died for lack of memory. {kept}") from None
     if isinstance(error, StudyError):
         raise StudyError(f"{error} {kept}") from None

@@ -4,7 +4,6 @@ import datetime as dt
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from helpers.data.order_lines import LogLayout
 from helpers.data.tables import Table
 from helpers.data.transactions import Log, to_date
 from helpers.evaluation.money import SpendBands, segments
-from helpers.findings import UserError, listing
+from helpers.findings import listing
 from helpers.models import lifetime
 from helpers.models.backtest import total_range
 from helpers.models.hurdle import Hurdle
@@ -75,27 +74,28 @@ class Forecaster:
         return table.rename_axis(self.columns()[0]).sort_values("expected_spend", ascending=False, kind="stable")
 
     def score_file(
-        self, table: Table | str, notes: list[str], as_of: dt.date | None = None, engine: str = "duckdb", **others: Any
+        self, table: Table | str, notes: list[str], as_of: dt.date | None = None, engine: str = "duckdb"
     ) -> Iterator[pd.DataFrame]:
         """The forecast from a newer log. Once it is exhausted, `notes` holds the total and what was dropped."""
-        if others:
-            raise UserError("--reasons is for the classification studies.")
         with closing(Log(table, self.layout, as_of, engine)) as log:
             log.sample(self.sample_size)
             history = History(log, self.pipeline[0].horizon)
             forecasts, (read, dropped, _) = self.forecast(history), log.account()
             total = total_range(forecasts["expected_spend"].sum(), self.spread)
             notes.append(
-                f"Read {read:,} lines. Dropped: {listing(f'{reason} ({lines:,})' for reason, lines in (+dropped).items())}."
+                f"Read {read:,} lines. Dropped: "
+                f"{listing(f'{reason} ({lines:,})' for reason, lines in (+dropped).items())}."
             )
             if season_total(history, log.as_of) is None:
                 notes.append(
-                    "NO_SEASON: This log does not show last year's season. Give the whole history, not only the new lines."
+                    "NO_SEASON: This log does not show last year's season. Give the "
+                    "whole history, not only the new lines."
                 )
             notes.append(f"Expected total for the {history.horizon} days from {to_date(log.as_of)}: {total:,.0f}.")
             if (actual := delivered_spend(log, history.horizon, forecasts.index)) is not None:
                 notes.append(
-                    f"Delivered total: {actual.sum():,.0f}, {'inside' if total.holds(actual.sum()) else 'outside'} the range."
+                    f"Delivered total: {actual.sum():,.0f}, "
+                    f"{'inside' if total.holds(actual.sum()) else 'outside'} the range."
                 )
         notes += (
             [] if isinstance(table, str) else [f"{found.code}: {found.message}" for found in table.spelling.findings()]

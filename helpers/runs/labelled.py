@@ -1,4 +1,6 @@
-"""From a classification study's parameters to its rows: those to learn from, those to score, and an account of the rest."""
+"""From a classification study's parameters to its rows: those to learn from, those to score, and an account of the
+rest.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -44,7 +46,10 @@ class Rows:
 
 @dataclass(frozen=True)
 class Labelled:
-    """A study's inputs. `everyone` is every row of `data`, `cells` the same as read, and `reasons` why each is not used."""
+    """A study's inputs.
+
+    `everyone` is every row of `data`, `cells` the same as read, and `reasons` why each is not used.
+    """
 
     used: Rows
     to_score: Rows | None
@@ -249,7 +254,8 @@ def _scored_from(day: Any, dates: pd.Series | None, rows: int) -> np.ndarray:
     later = (dates >= pd.Timestamp(day)).to_numpy()
     if not later.any() or not (dates < pd.Timestamp(day)).any():
         raise UserError(
-            f"`score_from` is {day}, but the dates run from {dates.min():%Y-%m-%d} to {dates.max():%Y-%m-%d}. Choose one in between."
+            f"`score_from` is {day}, but the dates run from {dates.min():%Y-%m-%d} to "
+            f"{dates.max():%Y-%m-%d}. Choose one in between."
         )
     return later
 
@@ -292,7 +298,10 @@ def _entities(
     for name in [*people, *named["id_column"]]:
         keys = entity_keys(cells[name])
         if repeated := int(keys.loc[used.table.index].dropna().duplicated().sum()):
-            message = f"{name} repeats in {repeated:,} rows. Rows that share it are kept on one side of random splits. Set `entity_column` to choose another column."
+            message = (
+                f"{name} repeats in {repeated:,} rows. Rows that share it are kept on one side of "
+                "random splits. Set `entity_column` to choose another column."
+            )
             run.note([Finding("REPEATED_IDS", name, message)], quietly=True)
             return keys
     return None
@@ -311,15 +320,10 @@ def _column_findings(
         if name not in named["where"]
     ]
     for name in schema.of_kind("label"):
-        if name not in {*useless, *named["categorical"], *named["group_column"]} and named_like_code(name):
-            if table[name].cat.categories.str.fullmatch(r"\d+(\.0)?").mean() > 0.5:
-                found.append(
-                    Finding(
-                        "READ_AS_LABELS",
-                        name,
-                        f"{name} holds whole numbers but is named like a code, so it is read as labels.",
-                    )
-                )
+        guessed = name not in {*useless, *named["categorical"], *named["group_column"]} and named_like_code(name)
+        if guessed and table[name].cat.categories.str.fullmatch(r"\d+(\.0)?").mean() > 0.5:
+            message = f"{name} holds whole numbers but is named like a code, so it is read as labels."
+            found.append(Finding("READ_AS_LABELS", name, message))
     return found
 
 
@@ -332,7 +336,8 @@ def _order_findings(inputs: Labelled) -> list[Finding]:
         return []
     message = (
         f"{share:.0%} of the rows to score are dated before the last labelled row. The quoted score is for later rows; "
-        "rows that the model has learned from, or their neighbours, will look better than that. Check that the files are not swapped."
+        "rows that the model has learned from, or their neighbours, will look better "
+        "than that. Check that the files are not swapped."
     )
     return [Finding("SCORED_NOT_LATER", inputs.features.schema.date, message)]
 

@@ -42,7 +42,8 @@ def record_look(folder: Path, declaration: Mapping[str, Any], row_hashes: np.nda
         changed = [name for name in declaration if name in before and before[name] != declaration[name]]
         if changed and len(now.intersection(earlier["rows"])) >= _SHARED * len(earlier["rows"]):
             message = (
-                f"Another declaration has already seen these test rows; this one differs in {listing(f'`{name}`' for name in changed)}. "
+                "Another declaration has already seen these test rows; this one differs "
+                f"in {listing(f'`{name}`' for name in changed)}. "
                 "Its results are exploratory. Confirm them on rows that no run has judged."
             )
             return [Finding("EXPLORATORY", None, message)]

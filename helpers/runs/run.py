@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
@@ -189,5 +190,6 @@ def start_run(study: str, namespace: Mapping[str, Any]) -> Run:
     }
     parameters = check(study, values | hidden_parameters())
     folder.check_free(parameters.folder, ["scores.csv", "metrics.json", "model/model.json"])
+    warnings.filterwarnings("ignore", "IProgress not found")  # Optuna and shap offer progress bars that we never show.
     cache.use_cache(cache.in_jupyterlab())
     return Run(parameters)

@@ -91,17 +91,23 @@ def save_model(model: Any, folder: Path) -> None:
     (folder / CHECKSUMS).write_text(json.dumps(checksums, indent=1), encoding="utf-8")
 
 
-def load_model(run_folder: Path | str) -> Any:
-    """The scorer or forecaster that a finished run saved. The model's own folder is accepted too."""
+def model_folder(run_folder: Path | str) -> Path:
     run_folder = Path(run_folder)
     folder = run_folder if (run_folder / INDEX).exists() else run_folder / "model"
     if not folder.is_dir():
         raise UserError(f"{run_folder} holds no saved model. Name the folder of a finished run.")
+    return folder
+
+
+def load_model(run_folder: Path | str) -> Any:
+    """The scorer or forecaster that a finished run saved. The model's own folder is accepted too."""
+    folder = model_folder(run_folder)
     try:
         saved = json.loads((folder / INDEX).read_bytes())
         if saved["format"] > FORMAT:
             raise UserError(
-                f"The model in {folder} has format {saved['format']}, newer than this release's {FORMAT}. Upgrade holdout-studies."
+                f"The model in {folder} has format {saved['format']}, newer than this "
+                f"release's {FORMAT}. Upgrade holdout-studies."
             )
         checksums = json.loads((folder / CHECKSUMS).read_bytes())
 

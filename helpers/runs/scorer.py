@@ -69,23 +69,29 @@ class Scorer:
             else scores.assign(decision=np.where(probability >= self.cutoff, "flag", "pass"))
         )
 
+    def score_batch(
+        self, cells: pd.DataFrame, typed: pd.DataFrame, file: str, reasons: bool
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """A batch's scores, and its features."""
+        features, model = self.pipeline[0], self.pipeline[-1]
+        frame = features.transform(typed)
+        scores = self.scores(row_ids(cells, self.id_column, file), model.predict_proba(frame)[:, 1])
+        return scores.join(Explanation.of(model, frame, features).reasons()) if reasons else scores, frame
+
     def score_file(self, table: Table, notes: list[str], reasons: bool = False) -> Iterator[pd.DataFrame]:
         """Batches of scores. Once they are exhausted, `notes` holds the findings and the delivered score."""
-        features, model = self.pipeline[0], self.pipeline[-1]
+        features = self.pipeline[0]
         counts, comparison = self._counts(table), Comparison(features, self.profile)
         judged, outside = [], set()
         for cells in table.batches():
-            typed = features.inputs_.typed(cells, table.spelling).assign(
-                **{name: sizes[cells.index] for name, sizes in counts.items()}
-            )
-            frame = features.transform(typed)
+            typed = features.inputs_.typed(cells, table.spelling)
+            typed = typed.assign(**{name: sizes[cells.index] for name, sizes in counts.items()})
+            scores, frame = self.score_batch(cells, typed, table.path.name, reasons)
             comparison.add(typed, frame)
             outside |= set(outside_findings(cells, self.where))
-            probability = model.predict_proba(frame)[:, 1]
             if target := match_column(self.outcome.column, cells.columns):
-                judged.append(np.column_stack([self.outcome.read(cells[target]), probability]))
-            scores = self.scores(row_ids(cells, self.id_column, table.path.name), probability)
-            yield (scores.join(Explanation.of(model, frame, features).reasons()) if reasons else scores)
+                judged.append(np.column_stack([self.outcome.read(cells[target]), scores[self.score_column]]))
+            yield scores
         notes += [
             f"{found.code}: {found.message}"
             for found in [*comparison.findings(), *table.spelling.findings(), *table.findings(), *outside]

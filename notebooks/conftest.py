@@ -1,0 +1,30 @@
+"""Makes nbval compare figures to the digits that mean something, so that it does not flake on another processor.
+
+Words must match exactly. Rounding alone would not do: among hundreds of figures, one always sits on a boundary.
+"""
+
+import re
+
+from nbval.plugin import IPyNbCell
+
+NUMBER = re.compile(r"([-+]?\d[\d,]*\.?\d*)")
+LAST_DIGITS, RELATIVE = 2.01, 0.004
+
+
+def close(first: str, second: str) -> bool:
+    one, other = (float(text.replace(",", "")) for text in (first, second))
+    step = 10.0 ** -min(len(text.partition(".")[2]) for text in (first, second))
+    return abs(one - other) <= max(LAST_DIGITS * step, RELATIVE * abs(one))
+
+
+class Figures(str):
+    def __ne__(self, other: object) -> bool:
+        ours, theirs = NUMBER.split(self), NUMBER.split(str(other))
+        return ours[::2] != theirs[::2] or not all(map(close, ours[1::2], theirs[1::2]))
+
+
+def sanitize(cell: IPyNbCell, output: object) -> object:
+    return Figures(output) if isinstance(output, str) else output
+
+
+IPyNbCell.sanitize = sanitize

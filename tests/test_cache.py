@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+
+from helpers import cache
+
+CALLS = []
+
+
+@cache.remembered
+def total(values, times=1):
+    CALLS.append(1)
+    return times(values) if callable(times) else values.sum() * times
+
+
+@pytest.fixture(autouse=True)
+def in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    CALLS.clear()
+    yield
+    cache.use_cache(False)
+
+
+def test_nothing_is_remembered_by_default(tmp_path):
+    assert total(np.ones(3)) == total(np.ones(3))
+    assert len(CALLS) == 2 and not list(tmp_path.iterdir())
+
+
+def test_changed_data_parameters_or_code_are_never_stale(monkeypatch):
+    cache.use_cache(True)
+    assert [total(np.ones(3)), total(np.ones(3))] == [3, 3] and len(CALLS) == 1
+    assert [total(np.ones(4)), total(np.ones(3), times=2)] == [4, 6] and len(CALLS) == 3
+    monkeypatch.setattr(cache, "code_version", lambda: "edited")
+    total(np.ones(3))
+    assert len(CALLS) == 4
+
+
+def test_code_from_the_notebook_is_not_remembered():
+    cache.use_cache(True)
+    assert [total(np.ones(3), lambda values, n=n: n) for n in (1, 2)] == [1, 2]
