@@ -21,7 +21,8 @@ def retail_times(copies: int) -> Path:
     if not path.exists():
         with duckdb.connect() as database:
             database.register("lines", pq.read_table(locate("online_retail_ii")))
-            copy = """SELECT * REPLACE ("Customer ID" + 100000 * $n AS "Customer ID", $n || '-' || Invoice AS Invoice,
+            copy = """SELECT * REPLACE ("Customer ID" + 100000 * $n AS "Customer ID",
+                      $n || '-' || Invoice AS Invoice,
                       round(Price * (1 + $n / 100), 2) AS Price) FROM lines"""
             tables = (database.sql(copy, params={"n": n}).to_arrow_table() for n in range(copies))
             first = next(tables)

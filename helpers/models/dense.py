@@ -42,18 +42,33 @@ class DenseEncoder(TransformerMixin, BaseEstimator):
         return self
 
     def _filled(self, values: np.ndarray) -> np.ndarray:
-        return np.clip(np.where(np.isnan(values), self.median_, values), self.low_, self.high_)
+        filled = np.where(np.isnan(values), self.median_, values)
+        return np.clip(filled, self.low_, self.high_, out=filled)
 
-    def transform(self, X: Any) -> np.ndarray:
-        frame = as_frame(X)
-        matrix = np.zeros((len(frame), len(self.sources())))
-        start = len(self.numbers_)
-        matrix[:, :start] = (self._filled(frame[self.numbers_].to_numpy(dtype=float)) - self.mean_) / self.scale_
+    def _parts(self, frame: pd.DataFrame) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The scaled numbers, and for each category the matrix column in which each row has its 1."""
+        numbers = self._filled(frame[self.numbers_].to_numpy(dtype=float))
+        numbers -= self.mean_
+        numbers /= self.scale_
+        ones, start = [], len(self.numbers_)
         for name, width in self.widths_.items():
             codes = frame[name].cat.codes.to_numpy(dtype=int)
-            matrix[np.arange(len(frame)), start + np.where(codes < width, codes, 1)] = 1
+            ones.append(start + np.where(codes < width, codes, 1))
             start += width
+        return numbers, ones
+
+    def transform(self, X: Any) -> np.ndarray:
+        numbers, ones = self._parts(as_frame(X))
+        matrix = np.zeros((len(numbers), len(self.sources())))
+        matrix[:, : numbers.shape[1]] = numbers
+        for columns in ones:
+            matrix[np.arange(len(matrix)), columns] = 1
         return matrix
+
+    def dot(self, X: Any, weights: np.ndarray) -> np.ndarray:
+        """`transform(X) @ weights`, without building the matrix."""
+        numbers, ones = self._parts(as_frame(X))
+        return sum((weights[columns] for columns in ones), np.einsum("ij,j->i", numbers, weights[: numbers.shape[1]]))
 
     def sources(self) -> list[Any]:
         """The feature behind each column of the matrix."""
@@ -110,7 +125,7 @@ class Logistic(MarginClassifier):
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
-        return self.encoder_.transform(X) @ self.coef_ + self.intercept_
+        return self.encoder_.dot(X, self.coef_) + self.intercept_
 
     def contributions(self, X: pd.DataFrame) -> pd.DataFrame:
         shares = (self.encoder_.transform(X) - self.centre_) * self.coef_

@@ -1,7 +1,9 @@
 """A finished classification model with all that is needed to score a raw file, in batches of bounded size."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,8 @@ from helpers.evaluation.intervals import Interval
 from helpers.evaluation.metrics import auc
 from helpers.findings import Finding
 from helpers.models.derived import group_sizes
+
+Item = TypeVar("Item")
 
 
 def row_ids(cells: pd.DataFrame, id_column: str | None, file: str) -> pd.Series:
@@ -40,6 +44,15 @@ def outside_findings(cells: pd.DataFrame, where: dict[str, list[str]]) -> list[F
         for name, column in found.items()
         if column and not matches(cells[column], where[name]).all()
     ]
+
+
+def _read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """Makes the next item in a thread while this one is used, since reading keeps only one core busy."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = reader.submit(next, items, None)
+            yield item
 
 
 @dataclass
@@ -83,8 +96,9 @@ class Scorer:
         features = self.pipeline[0]
         counts, comparison = self._counts(table), Comparison(features, self.profile)
         judged, outside = [], set()
-        for cells in table.batches():
-            typed = features.inputs_.typed(cells, table.spelling)
+        for cells, typed in _read_ahead(
+            (cells, features.inputs_.typed(cells, table.spelling)) for cells in table.batches()
+        ):
             typed = typed.assign(**{name: sizes[cells.index] for name, sizes in counts.items()})
             scores, frame = self.score_batch(cells, typed, table.path.name, reasons)
             comparison.add(typed, frame)
