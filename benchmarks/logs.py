@@ -35,7 +35,8 @@ def retail_times(copies: int) -> Path:
 def summaries() -> None:
     """Each way runs in a process of its own, which reports the seconds after its imports."""
     sales = WORK / "sales.parquet"
-    query = """SELECT CAST("Customer ID" AS BIGINT) AS customer, InvoiceDate AS date, round(Quantity * Price, 2) AS amount
+    query = """SELECT CAST("Customer ID" AS BIGINT) AS customer, InvoiceDate AS date,
+                      round(Quantity * Price, 2) AS amount
                FROM read_parquet($path) WHERE customer IS NOT NULL AND amount > 0 LIMIT 20000000"""
     duckdb.sql(query, params={"path": str(retail_times(25))}).write_parquet(str(sales))
     rows, found = {}, {}

@@ -1,4 +1,4 @@
-"""The search on the 669-column example, beside the reference's. The reference is stopped at five times our time."""
+"""The search on the 669-column example, beside the reference's. The reference is stopped at three times our time."""
 
 from benchmarks.common import report, timed
 from benchmarks.unseen import TRIALS, files, our_search, reference
@@ -12,5 +12,5 @@ def main() -> None:
     ours = {"search s": timed(our_search, files(train, test, "outcome", "subject"))[1], "trials": TRIALS}
     report(
         "Search on the 669-column example",
-        {"Ours": ours, "Reference recipe": reference(train, test, "outcome", 5 * ours["search s"])},
+        {"Ours": ours, "Reference recipe": reference(train, test, "outcome", 3 * ours["search s"])},
     )

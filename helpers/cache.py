@@ -3,13 +3,14 @@
 import functools
 import hashlib
 import os
-import pickle
 from collections.abc import Callable
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import joblib
+import numpy as np
+import pandas as pd
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -59,10 +60,31 @@ def remembered(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def _key(function: Callable[..., Any], *arguments: Any) -> str | None:
-    """No key for objects defined in the notebook: their code can change while their name does not."""
     try:
-        if b"__main__" in pickle.dumps(arguments):
-            return None
-    except (pickle.PicklingError, AttributeError):
+        return joblib.hash(repr((function.__module__, function.__qualname__, code_version(), _content(arguments))))
+    except TypeError:
         return None
-    return joblib.hash((function.__module__, function.__qualname__, code_version(), arguments))
+
+
+def _content(value: Any) -> Any:
+    """What a value holds, however it lies in memory. An estimator counts by its parameters, since it is cloned.
+
+    Functions, and classes from the notebook, have no content here: their code can change while their name does not.
+    """
+    if value is None or isinstance(value, str | int | float | np.generic):
+        return value
+    if isinstance(value, list | tuple):
+        return [_content(item) for item in value]
+    if isinstance(value, dict):
+        return [(key, _content(item)) for key, item in value.items()]
+    if isinstance(value, np.ndarray):
+        return str(value.dtype), value.shape, hashlib.sha256(pd.util.hash_array(value.ravel()).tobytes()).hexdigest()
+    if isinstance(value, pd.DataFrame):
+        kinds = [(name, str(kind), list(getattr(kind, "categories", []))) for name, kind in value.dtypes.items()]
+        return kinds, _content(pd.util.hash_pandas_object(value).to_numpy())
+    kind = type(value)
+    if kind.__module__.partition(".")[0] in ("helpers", "sklearn"):
+        return kind.__qualname__, _content(
+            value.get_params(deep=False) if hasattr(value, "get_params") else vars(value)
+        )
+    raise TypeError(kind)

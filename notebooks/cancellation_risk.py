@@ -486,6 +486,8 @@ if WITHOUT_LATE in by_ablation.index:
         f"If {listing(late)} will not be known when you decide, expect about {without_late:.2f}: rerun with `exclude`."
     )
     run.record(without_late_columns=without_late)
+
+# %% tags=["summary"]
 verdict = [
     (
         f"Expect a ROC-AUC of {expected:.3f} on "

@@ -44,7 +44,7 @@ from helpers.data.transactions import to_date
 from helpers.diagnostics import purchase_fit
 from helpers.diagnostics.explain import Explanation
 from helpers.evaluation import money
-from helpers.findings import Finding, listing
+from helpers.findings import listing
 from helpers.models import backtest, lifetime, season
 from helpers.models.backtest import Backtest
 from helpers.models.snapshots import plan_history
@@ -101,7 +101,7 @@ if not backtested:
         f"range. The backtests in this report use {history.horizon}-day windows and "
         "choose nothing. Give a longer log, or lower `horizon_days`."
     )
-    run.note([Finding("SHORT_HISTORY", None, message)])
+    run.flag("SHORT_HISTORY", message)
 
 # %% [markdown]
 # ## 3. What do we know about a customer at an anchor?
@@ -151,17 +151,10 @@ levels["BG/NBD alone"] = [
 show(levels.assign(**{"actual spend": anchors["their spend"]}), ",.0f")
 seasonal = backtested and season.season_total(full, log.as_of) is not None
 if not seasonal:
-    run.note(
-        [
-            Finding(
-                "NO_SEASON",
-                None,
-                (
-                    "The log does not show last year's season, so the forecast has none. If "
-                    "the window holds a peak or a lull, allow for it."
-                ),
-            )
-        ]
+    run.flag(
+        "NO_SEASON",
+        "The log does not show last year's season, so the forecast has none. If "
+        "the window holds a peak or a lull, allow for it.",
     )
 
 # %% [markdown]
@@ -212,15 +205,7 @@ say(
 )
 run.record(champion=champion, leaderboard=board)
 if backtested and champion in (*NAIVE, BG_NBD):
-    run.note(
-        [
-            Finding(
-                "NO_BETTER_THAN_BASELINE",
-                None,
-                f"No learned model beat the baseline, {champion}, so that is what ships.",
-            )
-        ]
-    )
+    run.flag("NO_BETTER_THAN_BASELINE", f"No learned model beat the baseline, {champion}, so that is what ships.")
 
 # %% [markdown]
 # ## 6. Why multiply in money?
@@ -415,6 +400,8 @@ if delivered is not None:
             f"{'inside' if expected.holds(delivered.sum()) else 'outside'} the range; seen only after the quote",
         )
     )
+
+# %% tags=["summary"]
 top_share = scores["expected_spend"].head(max(1, len(scores) // 10)).sum() / (expected.value or 1)
 verdict = [
     (

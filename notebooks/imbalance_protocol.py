@@ -47,7 +47,7 @@ from helpers.diagnostics.leakage import screen, too_good_findings
 from helpers.evaluation.cohorts import OUT_OF_TIME, TEST, TRAIN, VALIDATION, plan_cohorts
 from helpers.evaluation.intervals import expected_auc
 from helpers.evaluation.metrics import auc
-from helpers.findings import Finding, listing
+from helpers.findings import listing
 from helpers.models.boosters import TreeClassifier
 from helpers.models.dense import Logistic
 from helpers.models.features import SEASON, TIME_INDEX
@@ -270,17 +270,10 @@ portfolio = judged.portfolio(book.take_up, book.daily_rows).dropna(axis="columns
 guardrails = guardrail_failures(portfolio, given.min_approval_rate, given.max_bad_rate_gap, given.max_psi)
 show(portfolio.join(guardrails))
 if guardrails[chosen] != "pass":
-    run.note(
-        [
-            Finding(
-                "GUARDRAIL",
-                None,
-                (
-                    f"The pipeline that ships {guardrails[chosen]} on the {cohorts.primary} "
-                    "cohort. Review its cutoff and calibration before use."
-                ),
-            )
-        ]
+    run.flag(
+        "GUARDRAIL",
+        f"The pipeline that ships {guardrails[chosen]} on the {cohorts.primary} "
+        "cohort. Review its cutoff and calibration before use.",
     )
 
 # %% [markdown]
@@ -448,17 +441,9 @@ conclusion, reason = robustness.verdict_on(
 )
 say(f"The hypothesis is {conclusion}. {under_test} changes {metric} by {gain:+.3f}: {reason}.")
 if not (differences.loc[list(REBALANCED.values()), "low"] > 0).any():
-    run.note(
-        [
-            Finding(
-                "NO_BETTER_THAN_BASELINE",
-                None,
-                (
-                    "No rebalancing arm clearly beat the baseline. Train on the rows as "
-                    "they are, and choose the cutoff with care."
-                ),
-            )
-        ]
+    run.flag(
+        "NO_BETTER_THAN_BASELINE",
+        "No rebalancing arm clearly beat the baseline. Train on the rows as they are, and choose the cutoff with care.",
     )
 run.record(
     hypothesis={"verdict": conclusion, "arm": under_test, "difference": gain, "exploratory": bool(reused)},
@@ -498,6 +483,8 @@ verdict = [
     f"Left out as leaks: {listing(screened.leaks)}." if screened.leaks else "",
     count_caveat(shipped.model),
 ]
+
+# %% tags=["summary"]
 tiles = [
     Tile("Hypothesis", conclusion, "exploratory" if reused else "declared before any fit"),
     *shipped.quote_tiles(expected),
@@ -512,14 +499,8 @@ tiles = [
         if "late" in name
     ),
 ]
+
+# %% tags=["summary"]
 flat = results.set_axis([": ".join(names) for names in results], axis="columns").rename_axis("pipeline").reset_index()
-run.finish(
-    expected,
-    scorer,
-    {
-        "scores.csv": shipped.scores(scorer, cohorts.rows[cohorts.primary], judged.calibrated(chosen)),
-        "results.csv": flat,
-    },
-    verdict,
-    tiles,
-)
+scores = shipped.scores(scorer, cohorts.rows[cohorts.primary], judged.calibrated(chosen))
+run.finish(expected, scorer, {"scores.csv": scores, "results.csv": flat}, verdict, tiles)

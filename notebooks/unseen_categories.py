@@ -401,6 +401,8 @@ verdict = [
     else "",
     count_caveat(shipped.model),
 ]
+
+# %% tags=["summary"]
 held = judged.sort_values("unseen", ascending=False, kind="stable").drop_duplicates("row")
 scorer = shipped.scorer(run, expected)
 run.finish(

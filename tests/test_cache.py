@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from helpers import cache
@@ -32,6 +33,14 @@ def test_changed_data_parameters_or_code_are_never_stale(monkeypatch):
     monkeypatch.setattr(cache, "code_version", lambda: "edited")
     total(np.ones(3))
     assert len(CALLS) == 4
+
+
+def test_a_table_counts_by_its_content():
+    cache.use_cache(True)
+    table = pd.DataFrame({"a": [1.0, 2.0], "b": [3.0, 4.0]})
+    for alike in (table, table[["a"]].assign(b=[3.0, 4.0]), table.rename(columns={"b": "c"}), table[::-1]):
+        total(alike)
+    assert len(CALLS) == 3
 
 
 def test_code_from_the_notebook_is_not_remembered():

@@ -45,7 +45,7 @@ def test_the_docs_explain_every_finding():
         for folder in ("helpers", "notebooks")
         for path in (ROOT / folder).rglob("*.py")
     )
-    codes = {*re.findall(r'Finding\(\s*"([A-Z_]+)"', sources), "LEAK", "SUSPECT_TIMING"}
+    codes = {*re.findall(r'(?:Finding|run\.flag)\(\s*"([A-Z_]+)"', sources), "LEAK", "SUSPECT_TIMING"}
     assert codes == set(
         re.findall(r"^\| `([A-Z_]+)`", (ROOT / "docs" / "findings.md").read_text(encoding="utf-8"), re.MULTILINE)
     )

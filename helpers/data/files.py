@@ -98,6 +98,20 @@ def _only_table(path: Path) -> str:
     return str(tables[0])
 
 
+def count_lines(path: Path) -> int:
+    """A quick count of rows, for limits and progress. It is exact only for Parquet, and 0 for a workbook."""
+    if is_parquet(path):
+        return _dataset(path).count_rows()
+    if path.suffix.lower() in WORKBOOKS:
+        return 0
+    with path.open("rb") as stream:
+        return max(0, sum(block.count(b"\n") for block in iter(lambda: stream.read(_BLOCK), b"")) - 1)
+
+
+def _dataset(path: Path) -> pyarrow.dataset.Dataset:
+    return pyarrow.dataset.dataset(path, format="parquet", partitioning="hive")
+
+
 def check_width(name: str, width: int) -> None:
     if width > MAX_COLUMNS:
         raise UserError(f"{name} has {width:,} columns; the limit is {MAX_COLUMNS:,}. Keep the ones that matter.")
@@ -105,7 +119,7 @@ def check_width(name: str, width: int) -> None:
 
 def parquet_batches(path: Path) -> Iterator[pd.DataFrame]:
     """A Parquet file or folder, with its own column names and types."""
-    dataset = pyarrow.dataset.dataset(path, format="parquet", partitioning="hive")
+    dataset = _dataset(path)
     names = [name for name in dataset.schema.names if not name.startswith("__index_level_")]
     check_width(path.name, len(names))
     rows, pending = BATCH_CELLS // max(len(names), 1), []

@@ -10,6 +10,7 @@ from helpers.findings import UserError, suggest
 _CODE_WORDS = {"id", "ids", "code", "key", "zip", "zipcode", "postcode", "uuid", "guid", "sku"}
 _NUMBERED_THINGS = {"agent", "agency", "branch", "company", "merchant", "product", "shop", "store", "supplier"}
 _PEOPLE = {"account", "applicant", "borrower", "client", "customer", "cust", "guest", "member", "patient", "user"}
+_IDENTIFYING = {"id", "name", "number", "no", "nr", "key", "ref", "phone"}
 _PERSONAL = {"email", "surname", "firstname", "lastname", "fullname", "ssn", "passport", "iban"}
 
 
@@ -64,4 +65,4 @@ def names_a_person(name: str) -> bool:
     parts = words(name)
     if "".join(parts) in _PERSONAL | _PEOPLE | {"name", "phone", "phonenumber", "emailaddress", "address"}:
         return True
-    return len(parts) == 2 and parts[0] in _PEOPLE and parts[1] in {"id", "name", "number", "no", "key"} | _PERSONAL
+    return bool(_PEOPLE & set(parts[:-1])) and parts[-1] in _IDENTIFYING | _PERSONAL

@@ -11,7 +11,7 @@ from helpers.findings import UserError, listing
 
 @dataclass(frozen=True)
 class Outcome:
-    """The target column, and the labels in it that count as the event."""
+    """The target column, and the labels in it that count as the event: none are listed if it spells yes and no."""
 
     column: str
     positive: list[str]
@@ -29,14 +29,11 @@ class Outcome:
         for label in positive or []:
             if not matches(values, [label]).any():
                 raise UserError(f"`positive_label` {label!r} never occurs in {name!r}, which holds {shown}.")
-        return cls(name, positive or ["1"])
+        return cls(name, positive or [])
 
     def read(self, values: pd.Series) -> pd.Series:
         """1 for the event, 0 for any other label, and missing where the outcome is not known."""
         labels = cleaned(values)
-        event = matches(labels, self.positive)
-        unknown = labels.isna().to_numpy() | matches(labels, ["na"])
-        if {truth_key(label) for label in self.positive} <= {"0", "1"}:
-            others = ~matches(labels, ["0", "1"])
-            unknown = unknown | (others & matches(labels, ["none"]))
+        event = matches(labels, self.positive or ["1"])
+        unknown = labels.isna().to_numpy() | matches(labels, ["na"]) if self.positive else ~matches(labels, ["0"])
         return pd.Series(np.where(unknown & ~event, np.nan, event), values.index, name=self.column)

@@ -67,6 +67,8 @@ def why_not_a_feature(column: pd.Series) -> str | None:
         return "identifies people"
     if is_label:
         texts = present.iloc[:: max(1, len(present) // 1_000)].astype("str")
+        if texts.str.fullmatch(r"\s*\S+@\S+\.\w+\s*").mean() > 0.5:
+            return "identifies people"
         wordy = texts.str.count(r"\S+").mean() >= 5 or texts.str.len().mean() >= 60
         if wordy and distinct > max(20, len(present) / 50):
             return "free text"

@@ -28,10 +28,11 @@ MAX_CELLS = 200_000_000
 READABLE_SHARE = 0.9
 _SAMPLE = 2_000
 _BLANKS = PLACEHOLDERS | MAYBE_LABELS
+_NO_DATE = ("9999-12-31", "0000-00-00", "0001-01-01")
 _TOTAL = re.compile(r"(grand |sub ?)?(totals?|sum|summe|gesamt|totale|totaal)\b:?( \(.*\))?:?$")
 _DATE_WORDS = {"date", "day", "dt", "datum", "fecha", "timestamp", "on", "at"}
 _MONTHS = {name.casefold(): n for names in (calendar.month_name, calendar.month_abbr) for n, name in enumerate(names)}
-_MARK = r"[$€£¥₹₪₩₽]|[A-Z]{3}|R\$|US\$|kr\.?|zł"
+_MARK = r"[$€£¥₹₪₩₽]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|BRL|MXN|ILS|ZAR|R\$|US\$|kr\.?|zł"
 _NUMBER = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+])? ?(?:(?:{_MARK}) ?)?(?P<inner>-)?"
     r"(?P<digits>\d{1,3}(?:[ ']\d{3})+(?:[.,]\d+)?|\d[\d.,]*|[.,]\d+)(?P<power>[eE][-+]?\d+)?"
@@ -263,7 +264,7 @@ def _plain(text: str) -> str:
 def _texts(column: pd.Series) -> pd.Series:
     """Cells as trimmed text, with placeholders missing."""
     texts = pd.Series([_plain(text) for text in column.astype("str").fillna("").tolist()], column.index, dtype="str")
-    return texts.mask(texts.str.lower().isin(_BLANKS))
+    return texts.mask(texts.str.lower().isin(_BLANKS) | texts.str.startswith(_NO_DATE))
 
 
 def _dashed(texts: pd.Series) -> pd.Series:
@@ -316,7 +317,10 @@ def _number_format(numbers: np.ndarray) -> str | None:
 
 
 class Table:
-    """A file read as a table of cells under its header. `skipped` counts the lines that were not rows."""
+    """A file read as a table of cells under its header.
+
+    Once reading has begun, `lines` is about how many rows it has, and `skipped` counts the lines that were no rows.
+    """
 
     def __init__(
         self,
@@ -332,6 +336,7 @@ class Table:
         self.path, self.sheet, self.encoding, self.sheet_if_present = path, sheet, encoding, sheet_if_present
         self.spelling = Spelling(path.name, date_format, decimal)
         self.skipped: Counter[str] = Counter()
+        self.lines = 0
 
     def findings(self) -> list[Finding]:
         """What was passed over as no row, for a file that has no other account of its rows."""
@@ -344,10 +349,10 @@ class Table:
 
     def cells(self) -> pd.DataFrame:
         """The whole table, if it is within the limits for learning from."""
-        batches, rows = [], 0
+        batches = []
         for batch in self.batches():
             batches.append(batch)
-            rows += len(batch)
+            rows = max(self.lines, batch.index[-1] + 1)
             if rows > MAX_ROWS or rows * batch.shape[1] > MAX_CELLS:
                 raise UserError(
                     f"{self.path.name} has more than {MAX_ROWS:,} rows or {MAX_CELLS:,} cells. "
@@ -360,6 +365,7 @@ class Table:
         self.skipped.clear()
         rows = 0
         with files.reading(self.path), files.unpacked(self.path) as path:
+            self.lines = files.count_lines(path)
             for batch in self._batches(path):
                 if len(batch):
                     yield batch.set_axis(pd.RangeIndex(rows, rows + len(batch)))

@@ -198,7 +198,10 @@ class Book:
             self.inputs,
             np.concatenate([self.cohorts.rows[name], [] if extra_rows is None else extra_rows]).astype(int),
         )
-        table = self.features.with_counts(inputs.table).iloc[rows]
+        # A declared count sees the rows of its own side of the cut in time, and no later ones.
+        late = self.cohorts.rows.get(OUT_OF_TIME, rows[:0])
+        side = late if name == OUT_OF_TIME else np.setdiff1d(np.arange(len(inputs.table)), late)
+        table = self.features.with_counts(inputs.table.iloc[side]).loc[inputs.table.index[rows]]
         frame = self.features.transform(table)
         exposure = np.ones(len(rows))
         for column in inputs.named["exposure_column"]:

@@ -61,7 +61,7 @@ def run(study: str | None, files: tuple[Path, ...], pairs: tuple[tuple[str, str]
     STUDY is a name or the path of an edited copy. Without it every study runs, each in a folder of its own.
     """
     from helpers.runs.notebooks import find_notebook
-    from helpers.runs.parameters import STUDIES, check, read_parameter_file
+    from helpers.runs.parameters import STUDIES, check, check_files, read_parameter_file
 
     values = {name: value for file in files for name, value in read_parameter_file(file).items()}
     values |= {name: None if value in ("", "null") else value for name, value in pairs}
@@ -70,7 +70,8 @@ def run(study: str | None, files: tuple[Path, ...], pairs: tuple[tuple[str, str]
     folder, planned = out or values.get("output_dir"), []
     for name, source in map(find_notebook, [study] if study else STUDIES):
         own = {"output_dir": str(folder if study else Path(folder, name))} if folder else {}
-        planned.append((source, check(name, values | own)))
+        planned.append((source, parameters := check(name, values | own)))
+        check_files(parameters)
     from helpers.runs.execute import StudyError, execute
 
     for source, parameters in planned:

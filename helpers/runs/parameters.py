@@ -3,12 +3,14 @@
 import codecs
 import datetime as dt
 from collections.abc import Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from helpers.data.public import PUBLIC, locate
 from helpers.findings import UserError, listing, suggest
 
 
@@ -364,6 +366,22 @@ def check(study: str, values: Mapping[str, Any]) -> Any:
         return model.model_validate({name: value for name, value in values.items() if value is not None})
     except ValidationError as error:
         raise UserError("\n".join(map(_explain, error.errors()))) from None
+
+
+def check_files(parameters: Parameters) -> None:
+    """Refuse a file that is not there, without reading or downloading anything. Spark may know a name that is no file."""
+    for name in ("data", "score_data"):
+        named = getattr(parameters, name, None)
+        if (
+            named
+            and named not in PUBLIC
+            and getattr(parameters, "engine", "") != "spark"
+            and not locate(named).exists()
+        ):
+            beside = [str(path) for path in islice(Path(named).expanduser().parent.glob("*.*"), 1_000)]
+            raise UserError(
+                f"`{name}` names {named!r}, and there is no such file. {suggest(named, [*PUBLIC, *beside])}"
+            )
 
 
 def _explain(problem: Any) -> str:

@@ -93,6 +93,10 @@ class Run:
         if not quietly:
             say_findings(findings)
 
+    def flag(self, code: str, message: str) -> None:
+        """Note a finding about the run as a whole."""
+        self.note([Finding(code, None, message)])
+
     def record(self, **figures: Any) -> None:
         """Keep headline figures for metrics.json."""
         self.figures |= figures

@@ -61,7 +61,9 @@ def score_file(
     notes: list[str] = []
     with tempfile.TemporaryDirectory(prefix=".staging-", dir=out.parent) as scratch:
         staged = Path(scratch, out.name)
-        write_table(_with_progress(model.score_file(table, notes, **options), notes), staged)
+        write_table(
+            _with_progress(model.score_file(table, notes, **options), notes, table if classifies else None), staged
+        )
         staged.replace(out)
     return notes
 
@@ -76,7 +78,7 @@ def _on_spark(
     return [f"Quoted ROC-AUC: {Interval(*scorer.expected):.3f}. For drift findings, score a sample without --engine."]
 
 
-def _with_progress(batches: Iterable[pd.DataFrame], notes: list[str]) -> Iterator[pd.DataFrame]:
+def _with_progress(batches: Iterable[pd.DataFrame], notes: list[str], table: Any) -> Iterator[pd.DataFrame]:
     console, rows = Console(stderr=True), 0
     columns = TextColumn("Scoring"), BarColumn(), TextColumn("{task.completed:,} rows"), TimeElapsedColumn()
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
@@ -84,5 +86,5 @@ def _with_progress(batches: Iterable[pd.DataFrame], notes: list[str]) -> Iterato
         for batch in batches:
             yield batch
             rows += len(batch)
-            progress.update(task, completed=rows)
+            progress.update(task, completed=rows, total=table and (table.lines or None))
     notes.append(f"Scored {rows:,} rows.")

@@ -138,6 +138,12 @@ def test_ids_stay_as_typed(read):
     assert ids["zeros"].tolist() == ["007", "12", "13"]
 
 
+def test_codes_are_no_amounts_and_an_open_end_is_no_date(read):
+    table = read("item,until\nSKU100,2024-01-31\nABC200,9999-12-31\nXYZ300,9999-12-31\n")
+    assert table["item"].tolist() == ["SKU100", "ABC200", "XYZ300"]
+    assert table["until"].isna().tolist() == [False, True, True]
+
+
 def test_a_few_bad_cells_are_missing_and_counted_but_many_are_refused():
     spelling = Spelling("f.csv")
     values = spelling.numbers(pd.Series(["1"] * 30 + ["about 3", "#DIV/0!", "inf"], name="n"))

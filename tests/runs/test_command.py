@@ -194,6 +194,13 @@ def test_a_bad_parameter_is_refused_before_anything_heavy_is_imported():
     assert not re.search(r"\| +(pandas|numpy|papermill)$", done.stderr, re.MULTILINE)
 
 
+def test_a_missing_file_is_refused_before_a_folder_is_made(command, work, tmp_path):
+    result = command(
+        "run", "cancellation_risk", "-p", "data", work / "pst.csv", "-p", "target", "y", "--out", tmp_path / "run"
+    )
+    assert result.exit_code == 2 and "past.csv'?" in result.output and not (tmp_path / "run").exists()
+
+
 def test_listing(command):
     assert "imbalance_protocol" in command("list").output
     assert "horizon_days" in command("list", "customer_value").output
