@@ -369,7 +369,10 @@ def check(study: str, values: Mapping[str, Any]) -> Any:
 
 
 def check_files(parameters: Parameters) -> None:
-    """Refuse a file that is not there, without reading or downloading anything. Spark may know a name that is no file."""
+    """Refuse a file that is not there, without reading or downloading anything.
+
+    Spark may know a name that is no file.
+    """
     for name in ("data", "score_data"):
         named = getattr(parameters, name, None)
         if (
