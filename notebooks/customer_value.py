@@ -52,7 +52,7 @@ from helpers.models.spend import AVERAGE, BG_NBD, ENSEMBLE, NAIVE, RELATIVE, Spe
 from helpers.models.tuning import tree_space, tune
 from helpers.models.validation import fit
 from helpers.reporting import model_plots, plots, spend_plots
-from helpers.reporting.text import say, show
+from helpers.reporting.text import amount, say, show
 from helpers.runs.forecaster import Forecaster, delivered_spend, forecast_table, purchase_chance
 from helpers.runs.logs import open_log
 from helpers.runs.run import Tile
@@ -72,7 +72,7 @@ horizon, symbol = given.horizon_days, given.currency
 show(run.row_account())
 say(
     run.source,
-    f"Sales run from {to_date(log.start)} to {to_date(log.last_sale)}. {returns:,} of the lines used are returns.",
+    f"Sales run from {to_date(log.start)} to {to_date(log.last_sale)}. Returns among the lines used: {returns:,}.",
 )
 
 # %% [markdown]
@@ -190,7 +190,10 @@ forecasts |= backtest.raw_forecasts({TUNED: models[TUNED]}, validation)
 # %%
 best_hurdle = next(name for name in singles.index if name.endswith("hurdle"))
 best_linear = next(name for name in singles.index if name in ("Linear", "Ridge", "Elastic net"))
-families = [BG_NBD, TUNED if leader == RELATIVE else RELATIVE, best_linear]
+best_relative = backtest.leaderboard(
+    {name: forecasts[name] for name in (RELATIVE, TUNED if leader == RELATIVE else RELATIVE)}, validation
+).index[0]
+families = [BG_NBD, best_relative, best_linear]
 averages = {AVERAGE: {RELATIVE: 0.5, BG_NBD: 0.5}, ENSEMBLE: backtest.ensemble_weights(forecasts, validation, families)}
 models |= {
     name: SpendAverage({member: models[member] for member in weights}, weights) for name, weights in averages.items()
@@ -219,7 +222,7 @@ if backtested and champion in (*NAIVE, BG_NBD):
 hurdle = last.fit(models[best_hurdle])
 plots.bars(
     backtest.log_mistakes(hurdle, last, given.seed),
-    "Logs lose most of the money",
+    "What each way of joining the two stages does to the total",
     "forecast total over actual total (1 is right)",
 )
 
@@ -373,7 +376,12 @@ by_segment = scores.groupby("segment", observed=True).agg(
 )[::-1]
 show(by_segment.set_axis(["customers", "expected total", "mean forecast", "mean P(buys)"], axis=1))
 newcomers = anchors["newcomers' share of revenue"]
-say(f"In the backtests, newcomers brought {newcomers.min():.0%} to {newcomers.max():.0%} of all revenue.")
+say(
+    (
+        f"In the backtests, newcomers brought {newcomers.mean():.0%} on average, "
+        f"and at most {newcomers.max():.0%}, of all revenue."
+    )
+)
 delivered = delivered_spend(log, horizon, scores.index)
 log.close()
 
@@ -381,8 +389,8 @@ log.close()
 tiles = [
     Tile(
         "Total to expect",
-        f"{symbol}{expected.value:,.0f}",
-        f"90% range {symbol}{expected.low:,.0f} to {symbol}{expected.high:,.0f}",
+        f"{symbol}{amount(expected.value)}",
+        f"90% range {symbol}{amount(expected.low)} to {symbol}{amount(expected.high)}",
     ),
     Tile(
         "Last backtest's total",
@@ -396,7 +404,7 @@ if delivered is not None:
     tiles.append(
         Tile(
             "Total delivered",
-            f"{symbol}{delivered.sum():,.0f}",
+            f"{symbol}{amount(delivered.sum())}",
             f"{'inside' if expected.holds(delivered.sum()) else 'outside'} the range; seen only after the quote",
         )
     )
@@ -405,8 +413,8 @@ if delivered is not None:
 top_share = scores["expected_spend"].head(max(1, len(scores) // 10)).sum() / (expected.value or 1)
 verdict = [
     (
-        f"Expect the {len(scores):,} known customers to spend {symbol}{expected.value:,.0f} in the {horizon} days "
-        f"from {today.name}, very likely between {symbol}{expected.low:,.0f} and {symbol}{expected.high:,.0f}."
+        f"Expect the {len(scores):,} known customers to spend {symbol}{amount(expected.value)} in the {horizon} days "
+        f"from {today.name}, very likely between {symbol}{amount(expected.low)} and {symbol}{amount(expected.high)}."
     ),
     (
         f"The model is: {champion}, {'set to' if forecaster.seasonal else 'without'} last year's season. Its last "

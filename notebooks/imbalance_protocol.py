@@ -43,6 +43,7 @@ from sklearn.pipeline import Pipeline
 
 from helpers.diagnostics import describe, drift, robustness
 from helpers.diagnostics.arms import Judged, guardrail_failures
+from helpers.diagnostics.bins import short
 from helpers.diagnostics.leakage import screen, too_good_findings
 from helpers.evaluation.cohorts import OUT_OF_TIME, TEST, TRAIN, VALIDATION, plan_cohorts
 from helpers.evaluation.intervals import expected_auc
@@ -88,7 +89,7 @@ run.record(declaration=declared)
 # ## 2. Whose outcomes do we see?
 #
 # Only rows that were approved, booked and followed for long enough have an outcome. An immature account is never
-# counted as good. Every figure below is about the last line of this funnel, and not about everyone who applied.
+# counted as good. The figures below are about the last line of this funnel, and not about everyone who applied.
 
 # %%
 show(funnel(read))
@@ -126,8 +127,8 @@ run.record(cohorts=by_cohort.astype({name: "str" for name in ("from", "to") if n
 
 # %% [markdown]
 # A feature must be available when the decision is made. The leakage screen reads train and validation. Here a row's
-# date is the moment of decision, so any later date is a leak too. The calendar is no feature: a scorecard outlives its
-# months.
+# date is the moment of decision, so any later date is a leak too. Month and year are no features: a scorecard outlives
+# its months.
 
 # %%
 open_rows = np.concatenate([cohorts.rows[TRAIN], cohorts.rows[VALIDATION]])
@@ -166,8 +167,8 @@ show(by_signal, {"effective events": ",.0f"})
 # %% [markdown]
 # Validation now gives each arm a calibrator and a cutoff. The baseline appears twice: at the default cutoff of 0.5, and
 # with only its cutoff moved. Much of what rebalancing is praised for is the difference between those two. A logistic
-# regression is the reference. A rebalanced arm ships only if it clearly beats the baseline on validation, and
-# the logistic model if it is no worse.
+# regression is the reference. The baseline ships, or the logistic model if it is no worse on validation, unless another
+# arm clearly beats that one there.
 
 # %%
 reference = search_reference([Logistic(C) for C in (0.01, 0.1, 1)], train, validation, rules)
@@ -252,7 +253,7 @@ say(
     compared(
         "With only its cutoff moved, the baseline costs",
         decision.loc[MOVED, "cost per 100 rows"],
-        f"the declared arm, {under_test},",
+        "the arm under test",
         decision.loc[under_test, "cost per 100 rows"],
         spec=",.1f",
     )
@@ -439,11 +440,14 @@ seeds_agree = bool((robustness.seed_scores(judged, under_test) > robustness.seed
 conclusion, reason = robustness.verdict_on(
     gain, given.minimum_effect, int(cohort.outcome.sum()), seeds_agree, guardrails[under_test] == "pass"
 )
-say(f"The hypothesis is {conclusion}. {under_test} changes {metric} by {gain:+.3f}: {reason}.")
+say(f"The hypothesis is {conclusion}. With {under_test.lower()}, {metric} changes by {gain:+.3f}: {reason}.")
 if not (differences.loc[list(REBALANCED.values()), "low"] > 0).any():
     run.flag(
         "NO_BETTER_THAN_BASELINE",
-        "No rebalancing arm clearly beat the baseline. Train on the rows as they are, and choose the cutoff with care.",
+        (
+            "No rebalancing arm clearly beat the baseline on rows that chose nothing. "
+            "Put the effort into the cutoff and the features."
+        ),
     )
 run.record(
     hypothesis={"verdict": conclusion, "arm": under_test, "difference": gain, "exploratory": bool(reused)},
@@ -471,8 +475,8 @@ action = (
 verdict = [
     *(found.message for found in too_good),
     (
-        f"{'Exploratory: the' if reused else 'The'} hypothesis is {conclusion}. {under_test} "
-        f"changes {metric} by {gain:+.3f} against no rebalancing."
+        f"{'Exploratory: the' if reused else 'The'} hypothesis that rebalancing helps is "
+        f"{conclusion}. With {under_test.lower()}, {metric} changes by {gain:+.3f}."
     ),
     f"Hypothesis: {declared['Hypothesis']} On the {cohorts.primary} cohort, {reason}.",
     (
@@ -490,8 +494,8 @@ tiles = [
     *shipped.quote_tiles(expected),
     Tile(
         "Cost of 100 rows",
-        f"{mine['cost per 100 rows']:,.1f}",
-        f"{decision.loc['Approve all', 'cost per 100 rows']:,.1f} if nothing is flagged",
+        short(mine["cost per 100 rows"]),
+        f"{short(decision.loc['Approve all', 'cost per 100 rows'])} if nothing is flagged",
     ),
     *(
         Tile(name, f"{expected.value + area - leaning['All columns']:.3f}", "ROC-AUC to expect")

@@ -196,7 +196,7 @@ def text_dialect(path: Path, encoding: str) -> tuple[str, int]:
         raise UserError(f"{path.name} is empty.")
     check_width(path.name, max(line.count(mark) for line in lines for mark in DELIMITERS))
     sample = [line for line in lines if line.strip()][: max(3, _SNIFFED_CHARACTERS // max(map(len, lines)))]
-    dialect = clevercsv.Sniffer().sniff("".join(sample), list(DELIMITERS))
+    dialect = clevercsv.Sniffer().sniff("".join(sample).replace("\0", ""), list(DELIMITERS))
     delimiter = (dialect and dialect.delimiter) or ","
     return delimiter, max(line.count(delimiter) for line in lines) + 1
 

@@ -65,14 +65,22 @@ def differences(judged: Judged) -> pd.DataFrame:
 def pipeline_to_ship(validation: Judged, min_approval_rate: float) -> str:
     """The baseline with its cutoff moved, unless validation speaks for another arm that approves enough rows.
 
-    A rebalanced arm must be clearly better. The logistic model, being simpler, need only be no worse in both the
-    primary metric and ROC-AUC.
+    The logistic model, being simpler, takes its place if it is no worse in both the primary metric and ROC-AUC.
+    Any other arm must be clearly better than whichever of those two stands.
     """
-    found, areas = differences(validation), validation.ranking()["ROC-AUC"]
-    earned = found["low"] > 0
-    earned[REFERENCE] |= found.loc[REFERENCE, "difference"] >= 0 and areas[REFERENCE] >= areas[BASELINE]
-    earned &= validation.decision()["approval rate"][earned.index] >= min_approval_rate
-    return str(found["difference"][earned].idxmax()) if earned.any() else MOVED
+    primary, areas = validation.primary(), validation.ranking()["ROC-AUC"]
+    allowed = primary[validation.decision()["approval rate"][primary.index] >= min_approval_rate]
+    no_worse = REFERENCE in allowed and primary[REFERENCE] >= primary[MOVED] and areas[REFERENCE] >= areas[MOVED]
+    plain = REFERENCE if no_worse else MOVED
+    for name in allowed.drop([BASELINE, MOVED, plain], errors="ignore").nlargest(1).index:
+        if (
+            paired_difference(
+                validation.cohort, validation.margins[name], validation.margins[plain], validation.rules
+            ).low
+            > 0
+        ):
+            return name
+    return plain
 
 
 def verdict_on(

@@ -9,8 +9,8 @@ import pandas as pd
 from scipy import special
 from sklearn.base import BaseEstimator, RegressorMixin
 
-from helpers.models.base import BASE, MarginClassifier, as_frame, as_matrix, categorical_columns, logit, rescaled
-from helpers.models.focal import focal_gradients
+from helpers.models.base import BASE, MarginClassifier, as_frame, as_matrix, categorical_columns, rescaled
+from helpers.models.focal import focal_gradients, focal_start
 
 FILE_SUFFIX = {"lightgbm": ".txt", "xgboost": ".ubj", "catboost": ".cbm"}
 _OBJECTIVES = {
@@ -117,7 +117,7 @@ class Trees(BaseEstimator):
         elif self.monotone:
             settings["monotone_constraints"] = self._directions()
         if (gamma := self.focal_gamma) is not None:
-            self.offset_ = float(logit(np.average(y, weights=weights)))
+            self.offset_ = focal_start(np.average(y, weights=weights), gamma)
             scale = 1.0 if weights is None else np.asarray(weights)
             settings["objective"] = lambda margin, _: [part * scale for part in focal_gradients(y, margin, gamma)]
         start = np.full(len(y), self.offset_) if self.offset_ else None

@@ -1,7 +1,7 @@
 """Focal loss: log loss that cares less about rows the model already gets right."""
 
 import numpy as np
-from scipy import special
+from scipy import optimize, special
 
 
 def focal_loss(outcome: np.ndarray, margin: np.ndarray, gamma: float) -> np.ndarray:
@@ -23,3 +23,11 @@ def focal_gradients(outcome: np.ndarray, margin: np.ndarray, gamma: float) -> tu
     """The derivatives for a booster. The loss is not convex for badly wrong rows, so curvature is kept positive."""
     slope, curvature = focal_derivatives(outcome, margin, gamma)
     return slope, np.maximum(curvature, 1e-9)
+
+
+def focal_start(rate: float, gamma: float) -> float:
+    """The one margin with the least loss at this rate of events. From anywhere else, the first trees overshoot."""
+    both = np.array([1.0, 0.0])
+    return optimize.brentq(
+        lambda margin: focal_derivatives(both, np.full(2, margin), gamma)[0] @ [rate, 1 - rate], -30, 30
+    )

@@ -17,7 +17,7 @@ from helpers.models.sweeps import changed
 from helpers.models.validation import fit
 
 BASELINE, MOVED, REFERENCE = "No rebalancing", "Cutoff moved", "Logistic"
-REBALANCED = {"weights": "Class weights", "sampler": "Sampler", "focal": "Focal loss"}
+REBALANCED = {"weights": "Class weights", "sampler": "Resampling", "focal": "Focal loss"}
 METRIC_NAMES = {"roc_auc": "ROC-AUC", "pr_auc": "PR-AUC", "ks": "KS", "recall_at_fpr": "recall at the FPR cap"}
 
 

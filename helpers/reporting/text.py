@@ -14,6 +14,7 @@ from helpers.reporting.markup import marked
 
 # JupyterLab would otherwise typeset whatever lies between two dollar signs.
 _NO_MATH = "tex2jax_ignore mathjax_ignore"
+_WORDS = "\ue000"  # Marks the cells of a column of words, on their way through pandas' escaping.
 _PERCENT_WORDS = ("share", "rate", "prevalence", "coverage", "recall", "precision", "fpr", "accuracy", "wape", "smape")
 
 
@@ -75,12 +76,14 @@ def show(
             together = ["difference", "low", "high"]
             alike = table[together].stack() if label in together and set(together) <= set(table) else column
             spec = _column_format(label, alike)
-        texts[name] = [_cell(value, spec) for value in column.tolist()]
+        cells = [_cell(value, spec) for value in column.tolist()]
+        mark = _WORDS * (column.dtype.kind == "O" and isinstance(name, str) and max(map(len, cells)) > 12)
+        texts[mark + name if mark else name] = [mark + cell for cell in cells]
     with pd.option_context("display.max_colwidth", None):
-        cells = pd.DataFrame(texts, table.index[:most])
-        html = (cells.T if transposed else cells).to_html(border=0, index_names=False)
+        grid = pd.DataFrame(texts, table.index[:most])
+        html = (grid.T if transposed else grid).to_html(border=0, index_names=False)
     # Figures line up on the right, and words on the left.
-    html = re.sub(r"<td>(?=[^<]*[^\W\d]{3}[^<]{12})", '<td class="words">', html)
+    html = re.sub(f"<(t[dh])>{_WORDS}", r'<\1 class="words">', html).replace(_WORDS, "")
     more = f"<p>The first {most} of {len(table):,} rows.</p>" if len(table) > most else ""
     _emit(f'<div class="table {_NO_MATH}">{" ".join(html.split())}{more}</div>')
 
@@ -108,3 +111,12 @@ def compared(subject: str, value: float, other: str, other_value: float, spec: s
     gap = value - other_value
     relation = "about the same as" if abs(gap) < 0.005 * max(1, abs(value)) else "more than" if gap > 0 else "less than"
     return "" if np.isnan(gap) else f"{subject} {value:{spec}}, {relation} {other} ({other_value:{spec}})."
+
+
+def amount(value: float) -> str:
+    """A forecast sum, to the three digits that can mean something.
+
+    >>> amount(2_704_185.37), amount(12.34)
+    ('2,700,000', '12')
+    """
+    return f"{float(f'{value:.3g}'):,.0f}"

@@ -25,6 +25,7 @@ VARIANTS = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "Excel's Unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
     "spaces": CLEAN.replace(",", ", "),
+    "NUL padding": CLEAN.replace("Bar", "Bar\0"),
     "title": "Sales, all shops\n\n" + CLEAN,
     "padded title": "Sales,,\n,,\n" + CLEAN,
     "separator line": "sep=;\n" + SEMICOLONS,
