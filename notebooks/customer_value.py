@@ -377,10 +377,8 @@ by_segment = scores.groupby("segment", observed=True).agg(
 show(by_segment.set_axis(["customers", "expected total", "mean forecast", "mean P(buys)"], axis=1))
 newcomers = anchors["newcomers' share of revenue"]
 say(
-    (
-        f"In the backtests, newcomers brought {newcomers.mean():.0%} on average, "
-        f"and at most {newcomers.max():.0%}, of all revenue."
-    )
+    f"In the backtests, newcomers brought {newcomers.mean():.0%} on average, "
+    f"and at most {newcomers.max():.0%}, of all revenue."
 )
 delivered = delivered_spend(log, horizon, scores.index)
 log.close()

@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[1]
 SHIPPED = ROOT / "notebooks" / "parameters"
 REPORTS = {
     "cancellation_risk": ("Cancellation risk", "cancellation_risk", read_parameter_file(SHIPPED / "city_hotel.yaml")),
-    "unseen_categories": ("Unseen categories", "unseen_categories", {"budget": "standard"}),
+    "unseen_categories": ("Unseen categories", "unseen_categories", {}),
     "customer_value": ("Customer value", "customer_value", read_parameter_file(SHIPPED / "online_retail.yaml")),
     "imbalance_credit": ("Rare outcomes in credit", "imbalance_protocol", {"budget": "standard"}),
     "imbalance_fraud": ("Rare outcomes in fraud", "imbalance_protocol", {"budget": "standard", "scenario": "fraud"}),

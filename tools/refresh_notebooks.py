@@ -18,7 +18,12 @@ for study in sys.argv[1:] or STUDIES:
     for number, cell in enumerate(notebook.cells):
         cell.id = f"cell-{number}"
     with tempfile.TemporaryDirectory() as folder:
-        NotebookClient(notebook, record_timing=False, resources={"metadata": {"path": folder}}).execute()
+        NotebookClient(
+            notebook,
+            record_timing=False,
+            extra_arguments=["--log-level=ERROR"],
+            resources={"metadata": {"path": folder}},
+        ).execute()
         metrics = json.loads(Path(folder, "runs", study, "metrics.json").read_bytes())
     del notebook.metadata["language_info"]
     nbformat.write(notebook, ROOT / "notebooks" / f"{study}.ipynb")
