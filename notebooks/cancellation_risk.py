@@ -159,7 +159,12 @@ run.record(suspect_values=suspect_values)
 
 # %%
 show(describe.feature_reasons(described))
-say(f"Trees see {frame.shape[1]:,} columns, and the other models {len(DenseEncoder().fit(frame).sources()):,}.")
+say(
+    (
+        f"Before the next section's screen, trees see {frame.shape[1]:,} columns, and the "
+        f"other models {len(DenseEncoder().fit(frame).sources()):,}."
+    )
+)
 
 # %% [markdown]
 # ## 7. Does any column give the outcome away?
@@ -414,7 +419,7 @@ policies = {
     "Your costs": probability >= cutoff,
 }
 by_policy = policy_table(actual, policies, given.false_alarm_cost, given.miss_cost)
-show(by_policy)
+show(by_policy, transposed=True)
 model_plots.score_histogram(actual, probability, cutoff, "How many decisions are close calls?")
 say(
     f"Your costs put the cutoff at {cutoff:.2f}. "
@@ -428,7 +433,11 @@ run.record(cutoff=cutoff, policies=by_policy)
 # a little better next time; and rows within any segment are more alike, and harder to rank, than rows overall.
 
 # %%
-telling = [name for name in fit_fold(plain, judged).importance().index if name in last.features.timeless()]
+telling = [
+    name
+    for name in fit_fold(plain, judged).importance().index
+    if name in last.features.named("category", "number", "derived")
+]
 show(
     weak_segments(judged.test[telling[:12]], actual, probability),
     empty="No segment has enough of both outcomes to judge.",

@@ -273,8 +273,10 @@ show(portfolio.join(guardrails))
 if guardrails[chosen] != "pass":
     run.flag(
         "GUARDRAIL",
-        f"The pipeline that ships {guardrails[chosen]} on the {cohorts.primary} "
-        "cohort. Review its cutoff and calibration before use.",
+        (
+            f"On the {cohorts.primary} cohort, the pipeline that ships breaks a guardrail: "
+            f"{guardrails[chosen].removeprefix('fails ')}. Review its cutoff and calibration before use."
+        ),
     )
 
 # %% [markdown]

@@ -273,15 +273,15 @@ say(
 # ## 7. Models that have learned to do without the level
 #
 # **Hypothesis.** An encoder hands a model "average, count 0", which it has never met in training. *Masking* shows it
-# that case in a third of the rows. We also try two learners that cannot easily fence a level off: boosting with random
-# split points, and a kernel machine, which goes by likeness in all features at once.
+# that case in a third of the rows. We also try two learners without the column that cannot easily fence a level off:
+# boosting with random split points, and a kernel machine, which goes by likeness in all features at once.
 
 # %%
 MASKED, NATIVE, RANDOM, KERNEL = (
     "XGBoost, masked",
     "LightGBM, native levels",
-    "Random splits without the column",
-    "Kernel machine without the column",
+    "Random-split boosting",
+    "Kernel machine",
 )
 lightgbm = TreeClassifier(
     "lightgbm", trees * 3 // 4, rate=0.07, column_share=min(0.5, 4 * width**-0.5), bins=63, seed=given.seed
@@ -293,7 +293,8 @@ lab = lab.tried(KERNEL, make_pipeline(Without(column), KernelMachine(seed=given.
 # %% [markdown]
 # *Routing* sends a new level to a model that never saw the column. A *stack* weighs its members' log-odds by how they
 # did on held-out levels. The routed stack does both, with one set of weights for known levels and one for new ones.
-# Weights are never judged on the fold that set them.
+# In the table, weights are never judged on the fold that set them. To pick the winner we let each stack learn from all
+# the folds, and within 0.002 of the best we prefer the later experiment, so the winner need not head the table.
 
 # %%
 BLIND_MODELS = [FOREST, NET, BLIND, RANDOM, KERNEL]

@@ -73,7 +73,7 @@ def score_histogram(outcome: np.ndarray, probability: np.ndarray, cutoff: float,
             axes.hist(probability[outcome == value], 40, range=(0, 1), alpha=0.6, label=name, linewidth=0)
         axes.axvline(cutoff, color=GREY, linestyle="--", label="cutoff")
         axes.set(xlabel="predicted probability", ylabel="rows")
-        axes.legend()
+        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
 
 
 def beeswarm(explanation: Explanation, title: str, unit: str = "log-odds", most: int = 12) -> None:

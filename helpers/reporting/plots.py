@@ -43,7 +43,7 @@ def bars(panels: pd.Series | Mapping[str, pd.Series], title: str, label: str, mo
             axes.barh(
                 name_rows(axes, values.index, 44 if len(shown) == 1 else 28),
                 values,
-                color=np.where(values < 0, RED, BLUE),
+                color=np.where((values > 0) & (values.min() < 0), RED, BLUE),
             )
             axes.set(xlabel=label, title=clipped(name, 36))
             axes.xaxis.set_major_locator(MaxNLocator(5))
@@ -145,6 +145,7 @@ def scatter(points: pd.DataFrame, colourings: Mapping[str, pd.Series], title: st
                     s=5,
                     alpha=0.5,
                     linewidths=0,
+                    zorder=1 + 1 / len(inside),
                     color=colour,
                     label=clipped(group, 24),
                 )

@@ -180,12 +180,16 @@ def load_labelled(
     }
     roles |= {name: f"left out: {why}" for name, why in useless.items()}
     schema = schema.only(name for name in schema.kinds if name not in useless or name in feeding)
+    # A column of the file is excluded for good, since it may be a leak. An excluded derived one can still be a step.
+    banned = [name for name in named["exclude"] if name in cells and name in feeding and name != schema.date]
+    run.note(_lost_recipes(derived, banned), quietly=True)
     features = TableFeatures(
         schema,
         derived,
         caps=dict(zip(named["caps"], given.caps.values(), strict=True)),
         aliases=dict(zip(named["aliases"], given.aliases.values(), strict=True)),
         unused=list(roles),
+        banned=banned,
         group=next(iter(named["group_column"]), None),
         seed=given.seed,
     )
@@ -325,6 +329,16 @@ def _column_findings(
             message = f"{name} holds whole numbers but is named like a code, so it is read as labels."
             found.append(Finding("READ_AS_LABELS", name, message))
     return found
+
+
+def _lost_recipes(derived: recipes.Derived, banned: list[str]) -> list[Finding]:
+    return [
+        Finding(
+            "COLUMN_LEFT_OUT", name, f"{name} is left out: it is derived from {listing(lost)}, which `exclude` lists."
+        )
+        for name, sources in recipes.lineage(derived).items()
+        if (lost := sorted(sources.intersection(banned)))
+    ]
 
 
 def _order_findings(inputs: Labelled) -> list[Finding]:

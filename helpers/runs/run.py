@@ -107,7 +107,9 @@ class Run:
 
     def row_account(self) -> pd.Series:
         counts = self.row_counts()
-        return pd.Series({"read": counts["read"], **counts["dropped"], "used": counts["used"]}, name="rows")
+        return pd.Series({"read": counts["read"], **counts["dropped"], "used": counts["used"]}, name="rows").rename(
+            lambda reason: reason.replace("`", "")
+        )
 
     def finish(
         self,

@@ -1,4 +1,5 @@
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from sklearn.utils import estimator_checks
 from helpers.data.order_lines import LogLayout
 from helpers.data.tables import Table
 from helpers.data.transactions import Log
+from helpers.diagnostics.purchase_fit import alive_findings
 from helpers.models import backtest, lifetime
 from helpers.models.hurdle import Hurdle
 from helpers.models.season import season_total
@@ -66,6 +68,13 @@ def test_frequency_chances_sum_to_one_and_give_the_expected_count():
     assert chances @ np.arange(300) == pytest.approx(
         lifetime.expected_purchases(parameters, zero, zero, zero, 39)[0], rel=1e-3
     )
+
+
+def test_a_log_in_which_nobody_leaves_is_not_read_as_churn_risk(history):
+    snapshot = history.at(history.log.as_of)
+    assert alive_findings(snapshot) == []
+    immortal = replace(snapshot, features=snapshot.features.assign(**{lifetime.ALIVE: 0.9995}))
+    assert "no churn risk" in alive_findings(immortal)[0].message
 
 
 def test_one_price_for_everyone_gives_that_price():

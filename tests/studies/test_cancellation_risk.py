@@ -68,6 +68,20 @@ def test_a_messy_table_without_dates_accounts_for_every_row(run_cells, bookings)
     assert len(run.scores) == pytest.approx(1_190 / 4, abs=20)
 
 
+def test_an_excluded_column_does_not_come_back_through_a_derived_one(run_cells, bookings):
+    derived = {"weeks": {"ratio": ["lead", 7]}, "half": {"ratio": ["price", 2]}, "quarter": {"ratio": ["half", 2]}}
+    run = run_cells(
+        "cancellation_risk",
+        bookings,
+        bookings[:5].drop(columns="lead"),
+        derived=derived,
+        exclude=["lead", "half"],
+        **KEYS,
+    )
+    assert run.columns_with("COLUMN_LEFT_OUT") == {"weeks"}
+    assert {"lead", "weeks", "half", "quarter"} & set(run.metrics["importance"]) == {"quarter"}
+
+
 def test_noise_gets_no_confident_number_and_an_older_file_a_finding(run_cells, bookings):
     noise = bookings[:160].assign(gone=np.random.default_rng(1).integers(2, size=160))[["ref", "day", "price", "gone"]]
     run = run_cells("cancellation_risk", noise, noise[:3].assign(day="2020-01-01"), **KEYS)
