@@ -160,10 +160,8 @@ run.record(suspect_values=suspect_values)
 # %%
 show(describe.feature_reasons(described))
 say(
-    (
-        f"Before the next section's screen, trees see {frame.shape[1]:,} columns, and the "
-        f"other models {len(DenseEncoder().fit(frame).sources()):,}."
-    )
+    f"Before the next section's screen, trees see {frame.shape[1]:,} columns, and the "
+    f"other models {len(DenseEncoder().fit(frame).sources()):,}."
 )
 
 # %% [markdown]
