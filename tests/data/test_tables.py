@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from helpers.data import files, tables
+from helpers.data.labels import cleaned
 from helpers.data.tables import Spelling, Table
 from helpers.findings import UserError
 
@@ -25,7 +26,6 @@ VARIANTS = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "Excel's Unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
     "spaces": CLEAN.replace(",", ", "),
-    "NUL padding": CLEAN.replace("Bar", "Bar\0"),
     "title": "Sales, all shops\n\n" + CLEAN,
     "padded title": "Sales,,\n,,\n" + CLEAN,
     "separator line": "sep=;\n" + SEMICOLONS,
@@ -61,6 +61,10 @@ def test_a_clean_file(read):
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_file_as_people_save_it_reads_like_the_clean_one(read, variant):
     assert_frame_equal(read(VARIANTS[variant]), read(CLEAN), check_categorical=False)
+
+
+def test_nul_padding_makes_no_level_of_its_own(read):
+    assert cleaned(read("shop,n\nBar,1\nBar,2\nBar\0,3\n")["shop"]).tolist() == ["Bar"] * 3
 
 
 def test_archives_workbooks_and_parquet(read, tmp_path):

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import jupytext
@@ -143,8 +144,14 @@ def test_a_failed_run_leaves_the_last_one_whole_and_keeps_its_notebook(work, com
 def test_an_interrupted_run_does_too(work, command, tmp_path, stop):
     before = results(work)
     source = edited_copy(command, tmp_path, "import time\nopen('started', 'w').close()\ntime.sleep(120)")
+    # A test run that was started in the background would hand down that Ctrl-C is ignored.
+    listening = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(
-        [BIN / "studies", "run", source, "--out", work / "run"], cwd=tmp_path, stderr=subprocess.PIPE, text=True
+        [BIN / "studies", "run", source, "--out", work / "run"],
+        preexec_fn=listening,
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        text=True,
     ) as process:
         while not (tmp_path / "started").exists() and process.poll() is None:
             time.sleep(0.1)
