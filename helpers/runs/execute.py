@@ -67,7 +67,6 @@ def execute(source: Path, parameters: Parameters) -> dict[str, Any]:
                     str(executed).replace("{", "{{").replace("}", "}}"),  # papermill fills in braces.
                     shown,
                     kernel_name="python3",
-                    request_save_on_cell_execute=False,
                     progress_bar={
                         "desc": parameters.study,
                         "unit": "cell",
