@@ -12,6 +12,8 @@ import joblib
 import numpy as np
 import pandas as pd
 
+from helpers.digest import digest
+
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -34,11 +36,8 @@ def in_jupyterlab() -> bool:
 @functools.cache
 def code_version() -> str:
     """A digest of the helpers' source and of every installed library's version."""
-    digest = hashlib.sha256()
-    for source in sorted(Path(__file__).parent.rglob("*.py")):
-        digest.update(source.read_bytes())
-    digest.update(repr(sorted(f"{found.name} {found.version}" for found in distributions())).encode())
-    return digest.hexdigest()
+    libraries = sorted(f"{found.name} {found.version}" for found in distributions())
+    return joblib.hash((digest(Path(__file__).parent, "*.py"), libraries))
 
 
 def _call(key: str, compute: Callable[[], Any]) -> Any:

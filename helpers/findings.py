@@ -13,6 +13,9 @@ class Finding:
     column: str | None
     message: str
 
+    def __str__(self) -> str:
+        return f"{self.code}: {self.message}"
+
 
 class UserError(ValueError):
     """A mistake in the user's file or parameters, shown as a short message."""

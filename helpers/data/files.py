@@ -1,7 +1,6 @@
 """A file's bytes as batches of cells: archives, encodings, delimiters and size limits."""
 
 import gzip
-import hashlib
 import re
 import tempfile
 import zipfile
@@ -56,16 +55,6 @@ def reading(path: Path) -> Iterator[None]:
 
 def is_parquet(path: Path) -> bool:
     return path.is_dir() or path.suffix.lower() in PARQUET
-
-
-def digest(path: Path) -> str:
-    """The SHA-256 of a file, or of the files of a folder in order."""
-    total = hashlib.sha256()
-    for part in sorted(path.rglob("*")) if path.is_dir() else [path]:
-        if part.is_file():
-            with part.open("rb") as stream:
-                hashlib.file_digest(stream, lambda: total)
-    return total.hexdigest()
 
 
 @contextmanager
@@ -209,11 +198,12 @@ def text_batches(path: Path, encoding: str, delimiter: str, width: int) -> Itera
         encoding=encoding,
         header=None,
         names=range(width + 1),
-        dtype="str",
+        dtype=pd.ArrowDtype(pa.large_string()),  # Filled without making a Python object of each cell.
         na_filter=False,
         skipinitialspace=True,
         skip_blank_lines=False,
         low_memory=False,
         chunksize=max(TOP_ROWS, BATCH_CELLS // width),
     ) as batches:
-        yield from batches
+        for batch in batches:
+            yield batch.astype("str")

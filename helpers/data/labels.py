@@ -145,6 +145,10 @@ class Vocabulary:
         label = tidy(self.levels[level])
         return skeleton(label) if self.skeletons[skeleton(label)] == level else label
 
+    def unseen(self, values: pd.Series) -> "Vocabulary":
+        """The levels among these values that this vocabulary lacks."""
+        return Vocabulary.learn(values[self.encode(values) == self.UNSEEN], self.aliases)
+
     def clean(self, values: pd.Series) -> pd.Series:
         """Each row's level by name. Unseen labels keep a name of their own, cleaned among themselves."""
         codes, levels = self.encode(values), self.levels

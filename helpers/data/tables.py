@@ -118,6 +118,7 @@ class Spelling:
             if name in self.marks:
                 continue
             column = cells[name].astype("str")
+            column = column[~column.str.isdigit()]  # Much quicker than the search, which few cells then need.
             marked = column[column.str.contains(r"[.,]")]
             votes: Counter[str] = Counter()
             for text in marked.iloc[:: max(1, len(marked) // 200)].tolist():

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from helpers.data.labels import Vocabulary
 from helpers.data.names import names_a_person
 from helpers.diagnostics.bins import bin_edges, bin_numbers
 from helpers.evaluation.metrics import auc
@@ -65,8 +64,7 @@ class Comparison:
         for name in self.profile.shares:
             self.counts[name] = self.counts.get(name, 0) + _counts(frame[name], self.profile.edges.get(name))
         for name in self.features.named("category"):
-            known = self.features.vocabularies_[name]
-            new = Vocabulary.learn(table[name][known.encode(table[name]) == Vocabulary.UNSEEN])
+            new = self.features.vocabularies_[name].unseen(table[name])
             self.unseen.setdefault(name, Counter()).update(dict(zip(new.levels, new.counts, strict=True)))
         return self
 

@@ -14,6 +14,9 @@ from helpers.models.features import TableFeatures
 
 FEWEST_LEVELS = 3
 _CODE_SHARE, _COMPONENTS, _PCA_ROWS = 0.2, 10, 10_000
+_NO_GROUP = (
+    f"No categorical column has {FEWEST_LEVELS} or more levels. Name the one whose levels may be new in `group_column`."
+)
 
 
 def _numbered_levels(known: pd.Series, new: pd.Series) -> bool:
@@ -36,33 +39,31 @@ def unseen_counts(
     rows = {}
     for name in names:
         known = features.vocabularies_.get(name) or Vocabulary.learn(table[name])
-        new = table[name][:0] if scored is None or name not in scored else scored[name]
-        unseen = known.encode(new) == Vocabulary.UNSEEN
-        strength = explained_share(known.encode(table[name]) + 1, outcome)
-        rows[name] = (
-            len(known.levels),
-            len(Vocabulary.learn(new[unseen]).levels),
-            unseen.mean() if len(new) else np.nan,
-            max(strength, 0),
-        )
-    columns = ["levels", "new levels", "share of scored rows", "share of outcome explained"]
-    return pd.DataFrame.from_dict(rows, orient="index", columns=columns).sort_values(columns[2:], ascending=False)
+        later = table[name][:0] if scored is None or name not in scored else scored[name]
+        sizes = known.unseen(later).counts
+        rows[name] = {
+            "levels": len(known.levels),
+            "new levels": len(sizes),
+            "rows in the largest": max(sizes, default=0),
+            "share of scored rows": sum(sizes) / (len(later) or np.nan),
+            "share of outcome explained": max(explained_share(known.encode(table[name]) + 1, outcome), 0),
+        }
+    if not rows:
+        raise UserError(_NO_GROUP)
+    counts = pd.DataFrame.from_dict(rows, orient="index")
+    return counts.sort_values(["share of scored rows", "share of outcome explained"], ascending=False)
 
 
 def pick_group(counts: pd.DataFrame) -> tuple[str, str]:
     """The column with the most at stake, and why."""
     counts = counts[counts["levels"] >= FEWEST_LEVELS]
     if counts.empty:
-        raise UserError(
-            f"No categorical column has {FEWEST_LEVELS} or more levels. Name the "
-            "one whose levels may be new in `group_column`."
-        )
+        raise UserError(_NO_GROUP)
     share, strength = counts["share of scored rows"].fillna(0), counts["share of outcome explained"]
     if not share.any():
         return str(strength.idxmax()), "no new level has been seen yet, and its levels explain most of the outcome"
-    return str(
-        (share * (strength + 0.001)).idxmax()
-    ), "it has the most at stake, as the share of rows with a new level times what its levels explain"
+    why = "it has the most at stake, as the share of rows with a new level times what its levels explain"
+    return str((share * (strength + 0.001)).idxmax()), why
 
 
 def level_map(

@@ -31,6 +31,9 @@ class Interval(NamedTuple):
     def holds(self, value: float) -> bool:
         return self.low <= value <= self.high
 
+    def place(self, value: float) -> str:
+        return "inside" if self.holds(value) else "outside"
+
 
 def resampled(statistic: Statistic, clusters: np.ndarray, seed: int = 0, draws: int = DRAWS) -> np.ndarray:
     """The statistic under row weights that draw whole clusters with replacement."""

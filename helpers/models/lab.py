@@ -11,7 +11,7 @@ from helpers.evaluation.metrics import auc
 from helpers.models.blend import Blend
 from helpers.models.routing import Router, is_unseen, stack
 from helpers.models.sweeps import simplest_best
-from helpers.models.validation import Prepared, fit_fold
+from helpers.models.validation import Prepared, fold_aucs, fold_margins
 
 CLAIM = -1
 TOLERANCE = 0.002
@@ -61,7 +61,7 @@ class Lab:
 
     def tried(self, name: str, model: Any, tuned_from: str | None = None) -> "Lab":
         """The lab with one more experiment, fitted on every fold."""
-        margin = np.concatenate([fit_fold(model, fold).decision_function(fold.test) for fold in self.folds.values()])
+        margin = np.concatenate(fold_margins(model, list(self.folds.values())))
         tuned = self.tuned | ({name: tuned_from} if tuned_from else {})
         return replace(
             self, margins=self.margins.assign(**{name: margin}), models=self.models | {name: model}, tuned=tuned
@@ -174,9 +174,7 @@ class Lab:
 
 
 def search_score(model: Any, folds: Sequence[Prepared]) -> float:
-    return float(
-        np.mean([auc(fold.test_outcome, fit_fold(model, fold).decision_function(fold.test)) for fold in folds])
-    )
+    return float(np.mean(fold_aucs(folds, fold_margins(model, folds))))
 
 
 def weights_of(built: Any) -> Mapping[str, pd.Series]:

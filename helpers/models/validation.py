@@ -99,7 +99,10 @@ def fold_margins(model: Any, folds: Sequence[Prepared]) -> list[np.ndarray]:
     return [fit_fold(model, fold).decision_function(fold.test) for fold in folds]
 
 
+def fold_aucs(folds: Sequence[Prepared], margins: Sequence[np.ndarray]) -> list[float]:
+    return [auc(fold.test_outcome, margin) for fold, margin in zip(folds, margins, strict=True)]
+
+
 def mean_auc(folds: Sequence[Prepared], margins: Sequence[np.ndarray]) -> float:
     """The folds' mean AUC. A fold that learned from more rows is more like the final model, and counts for more."""
-    areas = [auc(fold.test_outcome, margin) for fold, margin in zip(folds, margins, strict=True)]
-    return float(np.average(areas, weights=[len(fold.train) for fold in folds]))
+    return float(np.average(fold_aucs(folds, margins), weights=[len(fold.train) for fold in folds]))

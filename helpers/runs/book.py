@@ -20,8 +20,9 @@ from helpers.models.boosters import TreeClassifier
 from helpers.models.features import TableFeatures
 from helpers.models.protocol import METRIC_NAMES, Cohort, Rules
 from helpers.models.reject_inference import judge_reject_models, reject_models
-from helpers.runs.labelled import NO_OUTCOME, SCORED, Labelled, load_labelled
+from helpers.runs.labelled import NO_DATE, NO_OUTCOME, SCORED, Labelled, label_rows
 from helpers.runs.run import Run
+from helpers.runs.sources import read_sources
 
 NOT_APPROVED, NOT_BOOKED, IMMATURE = "not approved", "approved but not booked", "immature"
 _YES = ["1", "approved", "approve", "accepted", "accept", "booked", "funded"]
@@ -66,9 +67,8 @@ def load_book(run: Run) -> Labelled:
     given = run.parameters
     simulate = simulate_fraud if given.scenario == "fraud" else simulate_credit
     example = partial(simulate, given.simulated_rows, **({"prevalence": given.prevalence} if given.prevalence else {}))
-    return load_labelled(
-        run, example, _ROLES | dict.fromkeys(["exposure_column", "segment_columns"]), partial(_funnel_filters, run)
-    )
+    set_aside = _ROLES | dict.fromkeys(["exposure_column", "segment_columns"])
+    return label_rows(run, read_sources(run, example), set_aside, partial(_funnel_filters, run))
 
 
 def declared_parameters(given: Any) -> dict[str, Any]:
@@ -139,7 +139,7 @@ def funnel(inputs: Labelled) -> pd.DataFrame:
     """How many rows, and entities, are left after each filter."""
     stages = {
         "all rows": [],
-        "dated and not to be scored": ["no date", SCORED],
+        "dated and not to be scored": [NO_DATE, SCORED],
         "approved": [NOT_APPROVED],
         "booked": [NOT_BOOKED],
         "mature": [IMMATURE],
@@ -182,7 +182,7 @@ class Book:
     def take_up(self) -> float:
         """The share of approvals that were booked."""
         reasons = self.inputs.reasons
-        return 1 - (reasons == NOT_BOOKED).sum() / (~reasons.isin([NOT_APPROVED, SCORED, "no date"])).sum()
+        return 1 - (reasons == NOT_BOOKED).sum() / (~reasons.isin([NOT_APPROVED, SCORED, NO_DATE])).sum()
 
     @property
     def rules(self) -> Rules:
@@ -264,7 +264,7 @@ class Book:
             _said_yes(inputs.cells, given, "approval_column", True),
             _said_yes(inputs.cells, given, "random_approval_column", False),
         )
-        early = late = ~inputs.reasons.isin([SCORED, "no date"]).to_numpy()
+        early = late = ~inputs.reasons.isin([SCORED, NO_DATE]).to_numpy()
         if inputs.dates is not None:
             dates, judged = inputs.everyone.table[inputs.dates.name], inputs.dates.iloc[self.cohorts.rows[OUT_OF_TIME]]
             early, late = (

@@ -1,6 +1,5 @@
 """The run folder. Results are written aside and moved in together, so that a failed run leaves the last one whole."""
 
-import hashlib
 import json
 import shutil
 import signal
@@ -13,6 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from helpers.digest import digest
 from helpers.findings import UserError
 
 MANIFEST = ".run-files.json"
@@ -22,11 +22,6 @@ RESULTS = ("report.html", "notebook.ipynb", "scores.csv", "metrics.json", "model
 
 def lock(folder: Path) -> FileLock:
     return FileLock(folder / ".run.lock")
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _written(folder: Path) -> dict[str, str]:
@@ -80,7 +75,7 @@ def publish(staged: Path, folder: Path, replace_all: bool = True) -> None:
 
     A result that someone has edited since is kept under another name.
     """
-    new = {path.relative_to(staged).as_posix(): _digest(path) for path in sorted(staged.rglob("*")) if path.is_file()}
+    new = {path.relative_to(staged).as_posix(): digest(path) for path in sorted(staged.rglob("*")) if path.is_file()}
     with lock(folder), staging(folder) as bin_, _uninterrupted():
         check_free(folder, list(new))
         old = _written(folder)
@@ -89,7 +84,7 @@ def publish(staged: Path, folder: Path, replace_all: bool = True) -> None:
         for number, (name, sha) in enumerate(old.items()):
             path = folder / name
             if path.is_file() and (name in new or replace_all):
-                if _digest(path) == sha:
+                if digest(path) == sha:
                     moves.append((path, bin_ / str(number)))
                 elif name in new:
                     aside = (path.with_stem(f"{path.stem}.edited-{n}") for n in count(1))

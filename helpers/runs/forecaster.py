@@ -13,7 +13,7 @@ from helpers.data.order_lines import LogLayout
 from helpers.data.tables import Table
 from helpers.data.transactions import Log, to_date
 from helpers.evaluation.money import SpendBands, segments
-from helpers.findings import listing
+from helpers.findings import Finding, listing
 from helpers.models import lifetime
 from helpers.models.backtest import total_range
 from helpers.models.hurdle import Hurdle
@@ -82,24 +82,16 @@ class Forecaster:
             history = History(log, self.pipeline[0].horizon)
             forecasts, (read, dropped, _) = self.forecast(history), log.account()
             total = total_range(forecasts["expected_spend"].sum(), self.spread)
-            notes.append(
-                f"Read {read:,} lines. Dropped: "
-                f"{listing(f'{reason} ({lines:,})' for reason, lines in (+dropped).items())}."
-            )
+            reasons = listing(f"{reason} ({lines:,})" for reason, lines in (+dropped).items())
+            notes.append(f"Read {read:,} lines. Dropped: {reasons}.")
             if season_total(history, log.as_of) is None:
-                notes.append(
-                    "NO_SEASON: This log does not show last year's season. Give the "
-                    "whole history, not only the new lines."
-                )
+                message = "This log does not show last year's season. Give the whole history, not only the new lines."
+                notes.append(str(Finding("NO_SEASON", None, message)))
             notes.append(f"Expected total for the {history.horizon} days from {to_date(log.as_of)}: {total:,.0f}.")
             if (actual := delivered_spend(log, history.horizon, forecasts.index)) is not None:
-                notes.append(
-                    f"Delivered total: {actual.sum():,.0f}, "
-                    f"{'inside' if total.holds(actual.sum()) else 'outside'} the range."
-                )
-        notes += (
-            [] if isinstance(table, str) else [f"{found.code}: {found.message}" for found in table.spelling.findings()]
-        )
+                notes.append(f"Delivered total: {actual.sum():,.0f}, {total.place(actual.sum())} the range.")
+        if isinstance(table, Table):
+            notes += map(str, table.spelling.findings())
         yield forecasts.reset_index()
 
 

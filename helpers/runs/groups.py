@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from helpers.data.example import Example
-from helpers.data.labels import Vocabulary, cleaned
+from helpers.data.labels import cleaned
 from helpers.diagnostics.levels import FEWEST_LEVELS, pick_group, unseen_counts
 from helpers.evaluation.splits import Fold, day_numbers, level_folds
 from helpers.findings import Finding, UserError
-from helpers.runs.labelled import Labelled, load_labelled
+from helpers.runs.labelled import Labelled, label_rows
 from helpers.runs.run import Run
+from helpers.runs.sources import read_sources
 
 ASSUMED_SHARE = 0.5
 _LATE_SHARE, _FEWEST_JUDGED = 0.3, 100
@@ -34,13 +35,14 @@ class Group:
 
 def load_grouped(run: Run, example: Callable[[], Example]) -> tuple[Labelled, Group]:
     """The inputs, with `group_column` picked if the user named none."""
-    inputs, why = load_labelled(run, example), "`group_column` names it"
+    sources = read_sources(run, example)
+    inputs, why = label_rows(run, sources), "`group_column` names it"
     counts = unseen_counts(inputs.features.without().fit(inputs.table), inputs.table, inputs.outcome, inputs.scored)
     column = inputs.features.group
     if column is None:
         column, why = pick_group(counts)
         run.parameters = run.parameters.with_defaults({"group_column": column})
-        inputs = load_labelled(run, example)
+        inputs = label_rows(run, sources)
     if column not in counts.index or counts.loc[column, "levels"] < FEWEST_LEVELS:
         raise UserError(
             f"`group_column` {column!r} must be a column that is used, with "
@@ -65,37 +67,27 @@ def looks_forward(inputs: Labelled) -> bool:
     return dates is not None and dates.nunique() >= 10 and (later is None or bool((later >= dates.max()).mean() > 0.5))
 
 
-def _largest_new_level(inputs: Labelled, group: Group) -> float:
+def _levels(inputs: Labelled, group: Group) -> pd.Series:
+    return cleaned(inputs.table[group.column], (inputs.features.aliases or {}).get(group.column))
+
+
+def _most_judged(inputs: Labelled, group: Group) -> float:
     """One huge level would decide a fold, as none in the rows to score can. A small file is no guide to sizes."""
-    if inputs.scored is None or group.column not in inputs.scored or not group.new_levels:
-        return np.inf
-    labels = inputs.scored[group.column]
-    new = Vocabulary.learn(labels[Vocabulary.learn(inputs.table[group.column]).encode(labels) == Vocabulary.UNSEEN])
-    return max(*new.counts, _FEWEST_JUDGED, 2 * len(inputs.table) / group.counts.loc[group.column, "levels"])
+    largest, levels = group.counts.loc[group.column, ["rows in the largest", "levels"]]
+    return max(largest, _FEWEST_JUDGED, 2 * len(inputs.table) / levels) if largest else np.inf
 
 
 def plan_level_folds(inputs: Labelled, group: Group, count: int, delay_days: int, seed: int) -> list[Fold]:
     """Level folds with enough of both outcomes. For a forecast, they also learn from early rows and judge late ones."""
-    levels, outcome = (
-        cleaned(inputs.table[group.column], (inputs.features.aliases or {}).get(group.column)),
-        inputs.outcome,
-    )
+    levels, outcome, most = _levels(inputs, group), inputs.outcome, _most_judged(inputs, group)
     early = late = np.arange(len(outcome))
     if inputs.dates is not None and looks_forward(inputs):
         days = day_numbers(inputs.dates)
         start = np.quantile(days, 1 - _LATE_SHARE)
         early, late = np.flatnonzero(days + delay_days < start), np.flatnonzero(days >= start)
+    entities = None if inputs.entities is None else inputs.entities.iloc[late]
     for wanted in range(count, 1, -1):
-        entities = None if inputs.entities is None else inputs.entities.iloc[late]
-        folds = level_folds(
-            levels.iloc[late],
-            outcome[late],
-            group.unseen_share,
-            wanted,
-            seed,
-            entities,
-            _largest_new_level(inputs, group),
-        )
+        folds = level_folds(levels.iloc[late], outcome[late], group.unseen_share, wanted, seed, entities, most)
         if early is not late:
             held = [set(levels.iloc[late[fold.test]]) - set(levels.iloc[late[fold.train]]) for fold in folds]
             folds = [
@@ -112,5 +104,5 @@ def plan_level_folds(inputs: Labelled, group: Group, count: int, delay_days: int
 
 
 def levels_per_fold(inputs: Labelled, group: Group, folds: list[Fold]) -> float:
-    levels = inputs.table[group.column]
+    levels = _levels(inputs, group)
     return float(np.mean([len(set(levels.iloc[fold.test]) - set(levels.iloc[fold.train])) for fold in folds]))

@@ -17,8 +17,10 @@ def escaped(texts: pd.Series) -> pd.Series:
     >>> escaped(pd.Series(["=1+1", "-5", "@home", "007"])).tolist()
     ["'=1+1", '-5', "'@home", '007']
     """
-    risky = texts.str.contains(r"^(?:\s*[-=+@＝＋－＠]|[\t\r])") & ~texts.str.fullmatch(r"-\d+(\.\d+)?")
-    return texts.mask(risky, "'" + texts) if risky.any() else texts
+    risky = texts.str.lstrip().str.startswith(tuple("-=+@＝＋－＠")) | texts.str.startswith(("\t", "\r"))
+    if not risky.any():
+        return texts
+    return texts.mask(risky & ~texts.str.fullmatch(r"-\d+(\.\d+)?"), "'" + texts)
 
 
 def write_table(batches: Iterable[pd.DataFrame], path: Path) -> None:

@@ -17,6 +17,7 @@ from helpers import cache
 from helpers.data import files
 from helpers.data.public import PUBLIC, locate
 from helpers.data.tables import Table
+from helpers.digest import digest
 from helpers.evaluation.intervals import Interval
 from helpers.findings import Finding
 from helpers.reporting.text import say, say_findings
@@ -78,7 +79,7 @@ class Run:
         named = getattr(self.parameters, parameter)
         table = Table(locate(named), self.parameters.sheet, **self.reading, sheet_if_present=parameter != "data")
         with files.reading(table.path):
-            self.inputs[parameter] = {"file": table.path.name, "sha256": files.digest(table.path)}
+            self.inputs[parameter] = {"file": table.path.name, "sha256": digest(table.path)}
         if parameter == "data":
             kept = "".join(f", {name}: {' or '.join(values)}" for name, values in self.parameters.where.items())
             self.source = f"Data: {table.path.name}{kept}." + (

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-from helpers.data.files import digest
+from helpers.digest import digest
 from helpers.findings import UserError
 from helpers.models.boosters import FILE_SUFFIX, Trees
 

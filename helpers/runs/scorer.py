@@ -82,35 +82,33 @@ class Scorer:
             else scores.assign(decision=np.where(probability >= self.cutoff, "flag", "pass"))
         )
 
-    def score_batch(
-        self, cells: pd.DataFrame, typed: pd.DataFrame, file: str, reasons: bool
-    ) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """A batch's scores, and its features."""
+    def score_batch(self, ids: pd.Series, frame: pd.DataFrame, reasons: bool) -> pd.DataFrame:
+        """The scores of rows that have been through the feature step."""
         features, model = self.pipeline[0], self.pipeline[-1]
-        frame = features.transform(typed)
-        scores = self.scores(row_ids(cells, self.id_column, file), model.predict_proba(frame)[:, 1])
-        return scores.join(Explanation.of(model, frame, features).reasons()) if reasons else scores, frame
+        scores = self.scores(ids, model.predict_proba(frame)[:, 1])
+        return scores.join(Explanation.of(model, frame, features).reasons()) if reasons else scores
 
     def score_file(self, table: Table, notes: list[str], reasons: bool = False) -> Iterator[pd.DataFrame]:
         """Batches of scores. Once they are exhausted, `notes` holds the findings and the delivered score."""
-        features = self.pipeline[0]
-        counts, comparison = self._counts(table), Comparison(features, self.profile)
-        judged, outside = [], set()
-        for cells, typed in _read_ahead(
-            (cells, features.inputs_.typed(cells, table.spelling)) for cells in table.batches()
-        ):
-            typed = typed.assign(**{name: sizes[cells.index] for name, sizes in counts.items()})
-            scores, frame = self.score_batch(cells, typed, table.path.name, reasons)
-            comparison.add(typed, frame)
+        comparison = Comparison(self.pipeline[0], self.profile)
+        judged, outside = [np.empty((0, 2))], set()
+        for cells, frame in _read_ahead(self._featured(table, comparison)):
+            scores = self.score_batch(row_ids(cells, self.id_column, table.path.name), frame, reasons)
             outside |= set(outside_findings(cells, self.where))
             if target := match_column(self.outcome.column, cells.columns):
                 judged.append(np.column_stack([self.outcome.read(cells[target]), scores[self.score_column]]))
             yield scores
-        notes += [
-            f"{found.code}: {found.message}"
-            for found in [*comparison.findings(), *table.spelling.findings(), *table.findings(), *outside]
-        ]
-        notes.append(self._against_quote(np.concatenate(judged) if judged else np.empty((0, 2))))
+        notes += map(str, [*comparison.findings(), *table.spelling.findings(), *table.findings(), *outside])
+        notes.append(self._against_quote(np.concatenate(judged)))
+
+    def _featured(self, table: Table, comparison: Comparison) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+        """Each batch's cells and features, counted for drift on the way."""
+        features, counts = self.pipeline[0], self._counts(table)
+        for cells in table.batches():
+            typed = features.inputs_.typed(cells, table.spelling)
+            frame = features.transform(typed.assign(**{name: sizes[cells.index] for name, sizes in counts.items()}))
+            comparison.add(typed, frame)
+            yield cells, frame
 
     def _counts(self, table: Table) -> dict[str, np.ndarray]:
         """A first pass over the file, if the user declared a `count`."""
@@ -126,7 +124,5 @@ class Scorer:
         if len(np.unique(known[:, 0])) < 2:
             return f"Quoted ROC-AUC: {quoted:.3f}."
         delivered = auc(*known.T)
-        place = "inside" if quoted.holds(delivered) else "outside"
-        return (
-            f"Delivered ROC-AUC: {delivered:.3f} on {len(known):,} rows with outcomes, {place} the quoted {quoted:.3f}."
-        )
+        place = f"{quoted.place(delivered)} the quoted {quoted:.3f}"
+        return f"Delivered ROC-AUC: {delivered:.3f} on {len(known):,} rows with outcomes, {place}."

@@ -74,12 +74,8 @@ class Shipped:
             Tile("ROC-AUC to expect", f"{expected.value:.3f}", f"90% range {expected.low:.3f} to {expected.high:.3f}")
         ]
         if delivered := self.delivered():
-            place = "inside" if expected.holds(delivered["roc_auc"]) else "outside"
-            tiles.append(
-                Tile(
-                    "ROC-AUC delivered", f"{delivered['roc_auc']:.3f}", f"{place} the range; seen only after the quote"
-                )
-            )
+            note = f"{expected.place(delivered['roc_auc'])} the range; seen only after the quote"
+            tiles.append(Tile("ROC-AUC delivered", f"{delivered['roc_auc']:.3f}", note))
         return tiles
 
 

@@ -13,9 +13,10 @@ from helpers.data.files import arrow_to_pandas
 from helpers.data.names import find_column
 from helpers.data.schema import COUNT_PREFIX
 from helpers.data.tables import Spelling
+from helpers.evaluation.intervals import Interval
 from helpers.findings import UserError
 from helpers.runs.saved import load_model, model_folder
-from helpers.runs.scorer import Scorer
+from helpers.runs.scorer import Scorer, row_ids
 
 _BATCH_ROWS = 100_000
 
@@ -28,9 +29,11 @@ def _unpack(files: dict[str, bytes]) -> Scorer:
 
 
 def score_on_spark(
-    run_folder: Path, scorer: Scorer, source: Path | str, out: Path | str, spelling: Spelling, reasons: bool
-) -> None:
+    run_folder: Path, scorer: Scorer, source: Path | str, out: Path, spelling: Spelling, reasons: bool
+) -> list[str]:
     """Write the scores as a new Parquet folder. Workers need this package installed; the model travels as its files."""
+    if out.exists() or out.suffix.lower() == ".csv":
+        raise UserError(f"Spark writes a new folder of Parquet files, which {out} cannot be. Choose another `--out`.")
     if scorer.id_column is None:
         raise UserError(
             "Spark keeps no row order, so the model needs an `id_column`. Train with one, or score without --engine."
@@ -63,11 +66,11 @@ def score_on_spark(
 
     def score(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         model = _unpack(files)
+        step = model.pipeline[0]
         for batch in batches:
             cells = cells_of(batch)
-            scores = model.score_batch(cells, model.pipeline[0].inputs_.typed(cells, spelling), spelling.file, reasons)[
-                0
-            ].iloc[:, 1:]
+            frame = step.transform(step.inputs_.typed(cells, spelling))
+            scores = model.score_batch(row_ids(cells, None, spelling.file), frame, reasons).iloc[:, 1:]
             columns = [
                 pa.array(values.tolist(), pa.string()) if values.dtype.kind == "O" else pa.array(values)
                 for _, values in scores.items()
@@ -85,10 +88,13 @@ def score_on_spark(
         types.DoubleType(),
         *[types.StringType()] * (len(columns) - 2),
     ]
+    scored = table.mapInArrow(score, types.StructType(list(map(types.StructField, columns, kinds))))
     try:
-        table.mapInArrow(score, types.StructType(list(map(types.StructField, columns, kinds)))).write.parquet(str(out))
+        # On a cluster the path is resolved by Spark's own file system, so an absolute one is passed as it is.
+        scored.write.parquet(str(out.absolute()))
     except PySparkException as error:
         causes = [line for line in str(error).splitlines() if "UserError: " in line]
         raise UserError(
             causes[0].split("UserError: ")[1] if causes else f"Spark stopped: {str(error).strip().splitlines()[0]}"
         ) from None
+    return [f"Quoted ROC-AUC: {Interval(*scorer.expected):.3f}. For drift findings, score a sample without --engine."]

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers.data import files
+from helpers.digest import digest
 from helpers.findings import UserError
 from helpers.runs.parameters import STUDIES
 from helpers.runs.saved import load_model, save_model
@@ -58,7 +59,7 @@ def test_a_newer_format_is_refused(copy):
 def test_a_model_can_name_only_our_classes(copy):
     (copy / "model.json").write_text(json.dumps({"format": 1, "model": {"class": "Path", "given": {}, "learned": {}}}))
     (copy / "checksums.json").write_text(
-        json.dumps({name: files.digest(copy / name) for name in ("model.json", "arrays.npz")})
+        json.dumps({name: digest(copy / name) for name in ("model.json", "arrays.npz")})
     )
     with pytest.raises(UserError, match="damaged"):
         load_model(copy)
