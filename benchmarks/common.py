@@ -32,9 +32,9 @@ def measured(command: Sequence[object], status: int = 0) -> Cost:
     """A command's wall time and the peak memory of its largest process."""
     # A small process in between keeps this one's memory out of the child's peak.
     probe = (
-        "import resource, subprocess, sys, time; start = time.perf_counter();"
-        "done = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL);"
-        "print(done.returncode, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        "import resource, subprocess, sys, time; start = time.perf_counter();done = subprocess.run(sys.argv[1:], "
+        "stdout=subprocess.DEVNULL);print(done.returncode, time.perf_counter() - start, "
+        "resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     done = subprocess.run([sys.executable, "-c", probe, *map(str, command)], capture_output=True, text=True, check=True)
     code, seconds, peak = done.stdout.split()

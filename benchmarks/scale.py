@@ -18,10 +18,8 @@ def scoring() -> None:
     """The bare time is the members' own prediction on ready features: one piece, times the number of pieces."""
     simulate_registrations(60_000, seed=1).table.to_csv(WORK / "registrations.csv", index=False)
     run_study("cancellation_risk", "registrations", data=WORK / "registrations.csv", **KEYS)
-    piece, large = (
-        simulate_registrations(2 * PIECE, seed=2).table[:PIECE].drop(columns=KEYS["target"]),
-        WORK / "large.csv",
-    )
+    piece = simulate_registrations(2 * PIECE, seed=2).table[:PIECE].drop(columns=KEYS["target"])
+    large = WORK / "large.csv"
     rmtree(folder := WORK / "large", ignore_errors=True)
     folder.mkdir()
     shipped = load_model(WORK / "registrations").pipeline

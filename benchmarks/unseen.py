@@ -1,6 +1,4 @@
-"""The unseen-categories study on Musk and on the resort hotel, and its search, beside the reference recipe and
-AutoGluon.
-"""
+"""The unseen-categories study and its search on Musk and the resort hotel, beside the reference and AutoGluon."""
 
 from typing import Any
 
@@ -120,10 +118,8 @@ def our_search(parameters: dict[str, str]) -> None:
 def ours(train: pd.DataFrame, test: pd.DataFrame, target: str, group: str) -> dict[str, Any]:
     parameters = files(train, test, target, group)
     metrics, cost = run_study("unseen_categories", "levels", **parameters)
-    delivered, quoted = (
-        roc_auc_score(test[target], pd.read_csv(WORK / "levels" / "scores.csv")["probability"]),
-        metrics["expected"],
-    )
+    delivered = roc_auc_score(test[target], pd.read_csv(WORK / "levels" / "scores.csv")["probability"])
+    quoted = metrics["expected"]
     return {
         "delivered": delivered,
         "quoted": quoted["value"],
@@ -138,10 +134,8 @@ def compare(title: str, table: pd.DataFrame, target: str, group: str, draws: tup
     rows = {}
     for seed in draws:
         train, test = hold_out(table, group, seed)
-        rows["Ours", seed], rows["Reference recipe", seed] = (
-            ours(train, test, target, group),
-            reference(train, test, target),
-        )
+        rows["Ours", seed] = ours(train, test, target, group)
+        rows["Reference recipe", seed] = reference(train, test, target)
         if with_peer and PEERS.exists():
             found = run_peer("autogluon", train, test, target)
             rows["AutoGluon medium", seed] = {

@@ -75,8 +75,8 @@ given, table, outcome, scored = run.parameters, inputs.table, inputs.outcome, in
 say(
     run.source,
     (
-        f"Of {len(table):,} labelled rows, {outcome.sum():,} "
-        f"({outcome.mean():.1%}) have the event in {inputs.event.column}."
+        f"Of {len(table):,} labelled rows, "
+        f"{outcome.sum():,} ({outcome.mean():.1%}) have the event in {inputs.event.column}."
     ),
     "There are no rows to score." if scored is None else f"There are {len(scored):,} rows to score.",
 )
@@ -160,8 +160,8 @@ run.record(suspect_values=suspect_values)
 # %%
 show(describe.feature_reasons(described))
 say(
-    f"Before the next section's screen, trees see {frame.shape[1]:,} columns, and the "
-    f"other models {len(DenseEncoder().fit(frame).sources()):,}."
+    f"Before the next section's screen, trees see {frame.shape[1]:,} columns, "
+    f"and the other models {len(DenseEncoder().fit(frame).sources()):,}."
 )
 
 # %% [markdown]
@@ -231,8 +231,7 @@ by_split = pd.DataFrame(
 plots.intervals(by_split, "value", f"One booster's score on {plan.kind} and on a random split", "ROC-AUC")
 flattery = by_split["value"].iloc[-1] - by_split["value"].iloc[:-1].mean()
 say(
-    f"A random split claims {abs(flattery):.3f} "
-    f"{'more' if flattery > 0 else 'less'} ROC-AUC than the {plan.kind} "
+    f"A random split claims {abs(flattery):.3f} {'more' if flattery > 0 else 'less'} ROC-AUC than the {plan.kind} "
     "deliver."
 )
 run.record(random_split_optimism=flattery)
@@ -398,8 +397,7 @@ model_plots.reliability_curves(
 say(
     (
         f"The Brier score is {brier(actual, probability):.3f}, against "
-        f"{brier(actual, np.full(len(actual), judged.train_outcome.mean())):.3f} for always giving the "
-        "past rate."
+        f"{brier(actual, np.full(len(actual), judged.train_outcome.mean())):.3f} for always giving the past rate."
     ),
     f"The mean probability is {probability.mean():.1%}, and the observed rate {actual.mean():.1%}.",
 )
@@ -421,8 +419,7 @@ show(by_policy, transposed=True)
 model_plots.score_histogram(actual, probability, cutoff, "How many decisions are close calls?")
 say(
     f"Your costs put the cutoff at {cutoff:.2f}. "
-    f"{np.mean(abs(probability - cutoff) <= 0.1):.0%} of the rows lie within 0.1 "
-    "of it."
+    f"{np.mean(abs(probability - cutoff) <= 0.1):.0%} of the rows lie within 0.1 of it."
 )
 run.record(cutoff=cutoff, policies=by_policy)
 
@@ -497,16 +494,16 @@ if WITHOUT_LATE in by_ablation.index:
 # %% tags=["summary"]
 verdict = [
     (
-        f"Expect a ROC-AUC of {expected:.3f} on "
-        f"{'new rows' if scored is None else f'the {len(scored):,} scored rows'}, "
+        "Expect "
+        f"a ROC-AUC of {expected:.3f} on {'new rows' if scored is None else f'the {len(scored):,} scored rows'}, "
         "where 0.5 is a coin toss and 1 is perfect."
     ),
     f"The quote comes from {len(actual):,} rows that took no part in any choice ({plan.judging.name.lower()}).",
     "Do not act on these scores: they may be no better than chance."
     if chance_findings(expected)
     else f"Act on rows with a probability of {cutoff:.2f} or more. On those held-out rows "
-    f"this flagged {decision['flagged share']:.0%} and caught "
-    f"{decision['caught']:,.0f} of {actual.sum():,} events, with {decision['false alarms']:,.0f} false alarms.",
+    f"this flagged {decision['flagged share']:.0%} and caught {decision['caught']:,.0f} of {actual.sum():,} events, "
+    f"with {decision['false alarms']:,.0f} false alarms.",
     lateness,
     count_caveat(shipped.model),
 ]

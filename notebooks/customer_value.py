@@ -96,10 +96,9 @@ say(
 )
 if not backtested:
     message = (
-        f"{log.as_of - log.start} days of history are too little to backtest a "
-        f"{horizon}-day forecast, so it falls back to BG/NBD, with a wider "
-        f"range. The backtests in this report use {history.horizon}-day windows and "
-        "choose nothing. Give a longer log, or lower `horizon_days`."
+        f"{log.as_of - log.start} days of history are too little to backtest a {horizon}-day forecast, "
+        f"so it falls back to BG/NBD, with a wider range. The backtests in this report use {history.horizon}-day "
+        "windows and choose nothing. Give a longer log, or lower `horizon_days`."
     )
     run.flag("SHORT_HISTORY", message)
 
@@ -153,8 +152,8 @@ seasonal = backtested and season.season_total(full, log.as_of) is not None
 if not seasonal:
     run.flag(
         "NO_SEASON",
-        "The log does not show last year's season, so the forecast has none. If "
-        "the window holds a peak or a lull, allow for it.",
+        "The log does not show last year's season, so the forecast has none. "
+        "If the window holds a peak or a lull, allow for it.",
     )
 
 # %% [markdown]
@@ -269,7 +268,8 @@ plots.lines(
 
 # %%
 earlier = [as_shipped(test, raw) for test, raw in zip(validation, forecasts[champion], strict=True)]
-past_spend, past_forecast = np.concatenate([test.judged.actual for test in validation]), np.concatenate(earlier)
+past_spend = np.concatenate([test.judged.actual for test in validation])
+past_forecast = np.concatenate(earlier)
 past_chance = np.concatenate([test.judged.features[lifetime.BUYS] for test in validation])
 chance = purchase_chance(hurdle if backtested else None, features, features, last.total)
 rehearsal = forecast_table(
@@ -297,8 +297,7 @@ ours = money.interval_score(actual, rehearsal["low"], rehearsal["high"])
 constant = money.interval_score(actual, *money.constant_width(past_spend, past_forecast, forecast))
 say(
     f"The interval score is {ours:,.1f}, "
-    f"{'better' if ours < constant else 'no better'} than the {constant:,.1f} of one "
-    "width for everyone."
+    f"{'better' if ours < constant else 'no better'} than the {constant:,.1f} of one width for everyone."
 )
 run.record(coverage=coverage, interval_score={"ours": ours, "constant_width": constant})
 
@@ -351,7 +350,8 @@ if hurdle.classifier_ and hurdle.regressor_:
 
 # %%
 training = history.training_rows(log.as_of, 2 * most_rows)
-all_spend, all_forecasts = np.concatenate([past_spend, actual]), np.concatenate([past_forecast, forecast])
+all_spend = np.concatenate([past_spend, actual])
+all_forecasts = np.concatenate([past_forecast, forecast])
 likely = today.features[today.features[lifetime.BUYS] >= money.UNLIKELY]
 forecaster = Forecaster(
     pipeline=Pipeline([("lifetime", today.lifetime), ("model", fit(models[champion], *training))]),
@@ -377,8 +377,8 @@ by_segment = scores.groupby("segment", observed=True).agg(
 show(by_segment.set_axis(["customers", "expected total", "mean forecast", "mean P(buys)"], axis=1))
 newcomers = anchors["newcomers' share of revenue"]
 say(
-    f"In the backtests, newcomers brought {newcomers.mean():.0%} on average, "
-    f"and at most {newcomers.max():.0%}, of all revenue."
+    f"In the backtests, newcomers brought {newcomers.mean():.0%} on average, and at most {newcomers.max():.0%}, "
+    "of all revenue."
 )
 delivered = delivered_spend(log, horizon, scores.index)
 log.close()
@@ -415,16 +415,16 @@ verdict = [
         f"from {today.name}, very likely between {symbol}{amount(expected.low)} and {symbol}{amount(expected.high)}."
     ),
     (
-        f"The model is: {champion}, {'set to' if forecaster.seasonal else 'without'} last year's season. Its last "
-        f"backtest ({history.horizon} days from {last.judged.name}) took no part in any choice."
+        f"The model is: {champion}, {'set to' if forecaster.seasonal else 'without'} last year's season. "
+        f"Its last backtest ({history.horizon} days from {last.judged.name}) took no part in any choice."
     ),
     (
-        f"Start at the top of scores.csv: a tenth of the customers hold {top_share:.0%} of the "
-        "expected spend. That is who will spend, not whom an offer would sway."
+        f"Start at the top of scores.csv: a tenth of the customers hold {top_share:.0%} of the expected spend. "
+        "That is who will spend, not whom an offer would sway."
     ),
     (
-        "Future new customers are not included. In the last backtest they "
-        f"brought {newcomers.iloc[-1]:.0%} of all revenue."
+        "Future new customers are not included. "
+        f"In the last backtest they brought {newcomers.iloc[-1]:.0%} of all revenue."
     ),
 ]
 run.finish(expected, forecaster, {"scores.csv": scores.reset_index()}, verdict, tiles, metric="total_spend")

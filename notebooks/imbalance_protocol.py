@@ -404,13 +404,13 @@ show(by_method, empty="The table has no rejected applicants, so nothing can be s
 if "their true bad rate" in by_method:
     nearest = (by_method.iloc[:, 0] - by_method["their true bad rate"]).abs().idxmin()
     say(
-        f"The simulator knows the hidden truth, and {nearest.lower()} comes "
-        "nearest to it. That is a fact about this simulator."
+        f"The simulator knows the hidden truth, and {nearest.lower()} comes nearest to it. "
+        "That is a fact about this simulator."
     )
 elif len(by_method):
     say(
-        "On real data the true bad rate of the rejected cannot be known, so neither can the best "
-        "method. The spread between them is a lower bound on the doubt."
+        "On real data the true bad rate of the rejected cannot be known, so neither can the best method. "
+        "The spread between them is a lower bound on the doubt."
     )
 run.record(reject_inference=by_method)
 
@@ -477,13 +477,13 @@ action = (
 verdict = [
     *(found.message for found in too_good),
     (
-        f"{'Exploratory: the' if reused else 'The'} hypothesis that rebalancing helps is "
-        f"{conclusion}. With {under_test.lower()}, {metric} changes by {gain:+.3f}."
+        f"{'Exploratory: the' if reused else 'The'} hypothesis that rebalancing helps is {conclusion}. "
+        f"With {under_test.lower()}, {metric} changes by {gain:+.3f}."
     ),
     f"Hypothesis: {declared['Hypothesis']} On the {cohorts.primary} cohort, {reason}.",
     (
-        f"The pipeline that ships is: {chosen}. {action}. On that cohort this flagged {mine['review rate']:.1%} of "
-        f"the rows and caught {mine['caught']:,.0f} of {cohort.outcome.sum():,} events."
+        f"The pipeline that ships is: {chosen}. {action}. On that cohort this flagged {mine['review rate']:.1%} of the "
+        f"rows and caught {mine['caught']:,.0f} of {cohort.outcome.sum():,} events."
     ),
     f"Population: {declared['Population']}",
     f"Left out as leaks: {listing(screened.leaks)}." if screened.leaks else "",

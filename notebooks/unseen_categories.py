@@ -108,9 +108,8 @@ counted = fitted.with_counts(table)
 lab = Lab.open(column, by_level, stratified)
 say(
     (
-        f"There are {len(folds)} level folds. Each holds out about "
-        f"{levels_per_fold(inputs, group, folds):.0f} levels, which make up {group.unseen_share:.0%} of "
-        "its judged rows."
+        f"There are {len(folds)} level folds. Each holds out about {levels_per_fold(inputs, group, folds):.0f} levels, "
+        f"which make up {group.unseen_share:.0%} of its judged rows."
     ),
     "They also learn from earlier rows and judge later ones." if looks_forward(inputs) else "",
 )
@@ -277,12 +276,10 @@ say(
 # boosting with random split points, and a kernel machine, which goes by likeness in all features at once.
 
 # %%
-MASKED, NATIVE, RANDOM, KERNEL = (
-    "XGBoost, masked",
-    "LightGBM, native levels",
-    "Random-split boosting",
-    "Kernel machine",
-)
+MASKED = "XGBoost, masked"
+NATIVE = "LightGBM, native levels"
+RANDOM = "Random-split boosting"
+KERNEL = "Kernel machine"
 lightgbm = TreeClassifier(
     "lightgbm", trees * 3 // 4, rate=0.07, column_share=min(0.5, 4 * width**-0.5), bins=63, seed=given.seed
 )
@@ -345,8 +342,8 @@ run.record(delivered=delivered)
 if inputs.truth is not None and delivered:
     ceiling = auc(inputs.truth["outcome"], inputs.truth["probability"])
     say(
-        f"The simulator knows the outcomes. The model delivers {delivered['roc_auc']:.3f}, "
-        f"and the true probabilities, a ceiling, {ceiling:.3f}."
+        "The simulator knows the outcomes. "
+        f"The model delivers {delivered['roc_auc']:.3f}, and the true probabilities, a ceiling, {ceiling:.3f}."
     )
     run.record(ceiling=ceiling)
 
@@ -377,23 +374,24 @@ model_plots.waterfall(
 )
 
 # %% tags=["summary"]
-claim, apart = results.loc[winner, "stratified claim"], results.loc[winner, ["seen rows", "unseen rows"]]
+claim = results.loc[winner, "stratified claim"]
+apart = results.loc[winner, ["seen rows", "unseen rows"]]
 tiles = [
     *shipped.quote_tiles(expected),
     Tile("A random split would claim", f"{claim:.3f}", "it never meets a new level"),
 ]
 verdict = [
     (
-        f"Expect a ROC-AUC of {expected:.3f} on a file in which {group.unseen_share:.0%} of the "
-        f"rows have a new {column}. A coin toss gives 0.5, and 1 is perfect."
+        f"Expect a ROC-AUC of {expected:.3f} on a file in which {group.unseen_share:.0%} of the rows have a new "
+        f"{column}. A coin toss gives 0.5, and 1 is perfect."
     ),
     (
-        f"The model is: {winner}. The quote comes from {len(outer)} folds that held out "
-        "whole levels, each judged by a choice made without it."
+        f"The model is: {winner}. "
+        f"The quote comes from {len(outer)} folds that held out whole levels, each judged by a choice made without it."
     ),
     (
-        f"In those folds it ranked rows of known levels at {apart.iloc[0]:.3f} and rows of new ones "
-        f"at {apart.iloc[1]:.3f}. Retrain once the new levels have outcomes."
+        f"In those folds it ranked rows of known levels at {apart.iloc[0]:.3f} and rows of new ones at "
+        f"{apart.iloc[1]:.3f}. Retrain once the new levels have outcomes."
     )
     if apart.notna().all()
     else "",

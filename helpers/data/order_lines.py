@@ -18,28 +18,15 @@ from helpers.findings import UserError, listing
 # Money is summed in whole ten-thousandths, so that totals do not depend on the order of the additions.
 MONEY_UNIT = 10_000
 _NUMBERS = ("amount", "quantity", "price")
-_NUMERIC = (
-    "tinyint",
-    "smallint",
-    "int",
-    "bigint",
-    "hugeint",
-    "utinyint",
-    "usmallint",
-    "uint",
-    "ubigint",
-    "float",
-    "double",
-    "decimal",
-)
+_INTEGERS = ("tinyint", "smallint", "int", "bigint")
+_NUMERIC = (*_INTEGERS, *(f"u{name}" for name in _INTEGERS), "hugeint", "float", "double", "decimal")
+REASONS = {1: "outside `where`", 2: "no date", 3: "no customer", 4: "no price or amount", 5: "excluded product"}
 _BLANKS = ", ".join(f"'{word}'" for word in sorted(PLACEHOLDERS | MAYBE_LABELS) if "\\" not in word)
 
 
 @dataclass(frozen=True)
 class LogLayout:
-    """How to read a log: the column of each role (customer, date, amount, quantity, price, order, product) and
-    filters.
-    """
+    """How to read a log: its filters, and the column of each role, such as customer, date and amount."""
 
     columns: dict[str, str]
     exclude_products: list[str] = field(default_factory=list)
@@ -85,8 +72,8 @@ def _attach(engine: DuckDB | Spark, source: Table | str, layout: LogLayout) -> t
             return types, columns
         if isinstance(source, str):
             raise UserError(
-                f"In {source}, the date column must hold dates or timestamps, and "
-                "the amounts numbers. Cast them in a view."
+                f"In {source}, the date column must hold dates or timestamps, and the amounts numbers. "
+                "Cast them in a view."
             )
     copy, batches = engine.scratch / "lines.parquet", _typed_batches(source, layout)
     first = next(batches)
@@ -108,8 +95,8 @@ def _key(column: str, kind: str) -> str:
         return column
     text = f"trim(CAST({column} AS STRING))"
     whole = (
-        f"CASE WHEN {text} LIKE '%.0' AND TRY_CAST({text} AS DOUBLE) IS NOT NULL THEN "
-        f"left({text}, length({text}) - 2) ELSE {text} END"
+        f"CASE WHEN {text} LIKE '%.0' AND TRY_CAST({text} AS DOUBLE) IS NOT NULL THEN left({text}, "
+        f"length({text}) - 2) ELSE {text} END"
     )
     return f"CASE WHEN lower({text}) NOT IN ({_BLANKS}) THEN {whole} END"
 
@@ -119,9 +106,8 @@ def _among(engine: DuckDB | Spark, column: str, wanted: list[str], name: str) ->
     text = f"coalesce(CAST({column} AS STRING), '')"
     values = engine.fetch(f"SELECT DISTINCT {text} AS value FROM numbered")
     engine.register(name, values[matches(values["value"], wanted)].astype("str"))
-    return f"{text} IN (SELECT value FROM {name})", [
-        label for label in wanted if not matches(values["value"], [label]).any()
-    ]
+    absent = [label for label in wanted if not matches(values["value"], [label]).any()]
+    return f"{text} IN (SELECT value FROM {name})", absent
 
 
 def define_lines(engine: DuckDB | Spark, source: Table | str, layout: LogLayout) -> list[str]:
@@ -160,6 +146,3 @@ def define_lines(engine: DuckDB | Spark, source: Table | str, layout: LogLayout)
               FROM numbered)""",
     )
     return absent
-
-
-REASONS = {1: "outside `where`", 2: "no date", 3: "no customer", 4: "no price or amount", 5: "excluded product"}

@@ -101,7 +101,8 @@ class Spelling:
 
     def typed(self, cells: pd.DataFrame, kinds: Mapping[str, Kind]) -> pd.DataFrame:
         """The named columns as floats, days and categories of text. Typing a typed table changes nothing."""
-        numbers, dtypes = [name for name, kind in kinds.items() if kind == "number"], cells.dtypes.to_dict()
+        numbers = [name for name, kind in kinds.items() if kind == "number"]
+        dtypes = cells.dtypes.to_dict()
         # Columns that are numbers already are taken as one block, which matters in a wide table.
         ready = [name for name in numbers if dtypes[name].kind in "fiub"]
         block = cells[ready].to_numpy(dtype=float, na_value=np.nan)
@@ -218,8 +219,8 @@ class Spelling:
         count = int(unreadable.sum())
         if count > max(1, 2 * (1 - READABLE_SHARE) * len(column)):
             raise UserError(
-                f"In {self.file}, {count:,} values of column {column.name!r} are not {wanted}, such as "
-                f"{column[unreadable].iloc[0]!r}. Correct them, or set `decimal` or `date_format`."
+                f"In {self.file}, {count:,} values of column {column.name!r} are not {wanted}, "
+                f"such as {column[unreadable].iloc[0]!r}. Correct them, or set `decimal` or `date_format`."
             )
         self.unreadable += Counter({str(column.name): count})
 
@@ -437,7 +438,8 @@ class Table:
         if suspects.empty:
             return rows
         suspects = suspects.apply(lambda column: column.str.strip())
-        blank, repeat = (suspects == "").all(axis="columns"), (suspects == list(rows.columns)).all(axis="columns")
+        blank = (suspects == "").all(axis="columns")
+        repeat = (suspects == list(rows.columns)).all(axis="columns")
         self.skipped += Counter({"header repeated": int(repeat.sum())})
         return rows.drop(suspects.index[blank | repeat])
 
@@ -461,7 +463,8 @@ def _header_row(top: list[list[str]]) -> int:
         raise UserError("The table has separators but no names or values.")
     usual = np.quantile([count for count in filled if count], 0.75, method="higher")
     at = next(n for n, row in enumerate(top) if filled[n] and filled[n] + (not row[0] and filled[n] > 1) > 0.75 * usual)
-    names, below = [cell for cell in top[at] if cell], [cell for row in top[at + 1 : at + 2] for cell in row if cell]
+    names = [cell for cell in top[at] if cell]
+    below = [cell for row in top[at + 1 : at + 2] for cell in row if cell]
     wordy = len(set(map(name_key, below))) == len(below) >= usual and not any(map(_NUMBER.match, below))
     return at + 1 if wordy and len(set(names)) < len(below) - (not top[at][0]) else at
 

@@ -1,6 +1,4 @@
-"""A transaction log, queried lazily: lines become customer-days once, and customer-days become features at any
-anchor.
-"""
+"""A transaction log: lines become customer-days once, and customer-days become features at any anchor."""
 
 import datetime as dt
 from collections import Counter

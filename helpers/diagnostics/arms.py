@@ -50,7 +50,8 @@ class Judged:
 
     def ranking(self) -> pd.DataFrame:
         def row(name: str) -> dict[str, float]:
-            arm, ranking = self.arms[name], Ranking(self.cohort.outcome, self.margins[name], self.cohort.weights)
+            arm = self.arms[name]
+            ranking = Ranking(self.cohort.outcome, self.margins[name], self.cohort.weights)
             at_cap = self.counts(self.margins[name] >= arm.cap_threshold)
             return {
                 "ROC-AUC": ranking.auc(),

@@ -1,6 +1,7 @@
 """Drift and unseen levels: how rows to be scored differ from the rows a model learned from."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -78,43 +79,31 @@ class Comparison:
         table = pd.DataFrame.from_dict(rows, orient="index", columns=["share moved", "share by chance", "PSI"])
         return table.sort_values("share moved", ascending=False, kind="stable")
 
-    def unseen_levels(self) -> pd.DataFrame:
-        rows = {
-            name: (len(self.features.vocabularies_[name].levels), len(new), new.total(), new.total() / self.rows)
-            for name, new in self.unseen.items()
-        }
-        table = pd.DataFrame.from_dict(
-            rows, orient="index", columns=["levels in training", "new levels", "rows", "share of scored rows"]
-        )
-        return table.sort_values("rows", ascending=False, kind="stable")
-
     def findings(self) -> list[Finding]:
+        return [*self._shift_findings(), *(self._unseen_finding(name) for name, new in self.unseen.items() if new)]
+
+    def _shift_findings(self) -> Iterator[Finding]:
         shifts = self.shifts()
         large = shifts["share moved"][shifts["share moved"] > LARGE_SHIFT + 2 * shifts["share by chance"]]
-        found = []
         for rank, (name, moved) in enumerate(large.head(_MOST_FINDINGS).items(), 1):
-            more = (
-                f" Further columns that shifted, but less: {len(large) - rank}."
-                if rank == _MOST_FINDINGS < len(large)
-                else ""
-            )
             message = (
                 f"{name} has shifted: {moved:.0%} of the scored rows would have to change to match training. "
-                f"Check that it is recorded as before, and retrain as outcomes arrive.{more}"
+                "Check that it is recorded as before, and retrain as outcomes arrive."
             )
-            found.append(Finding("DRIFT", str(name), message))
-        for name, new in self.unseen.items():
-            if new:
-                few = len(self.features.vocabularies_[name].levels) <= WIDE_LEVELS and not names_a_person(name)
-                shown = f" ({listing((repr(level[:40]) for level, _ in new.most_common()), most=3)})" if few else ""
-                message = (
-                    f"{name} has {len(new):,} level{'s' * (len(new) > 1)} that training never "
-                    f"saw{shown}, in {new.total():,} of the {self.rows:,} "
-                    "scored rows. They are scored as an unknown level. Use `aliases` "
-                    "if they are new names for old levels."
-                )
-                found.append(Finding("UNSEEN_LEVELS", name, message))
-        return found
+            if rank == _MOST_FINDINGS < len(large):
+                message += f" Further columns that shifted, but less: {len(large) - rank}."
+            yield Finding("DRIFT", str(name), message)
+
+    def _unseen_finding(self, name: str) -> Finding:
+        new = self.unseen[name]
+        few = len(self.features.vocabularies_[name].levels) <= WIDE_LEVELS and not names_a_person(name)
+        shown = f" ({listing((repr(level[:40]) for level, _ in new.most_common()), most=3)})" if few else ""
+        message = (
+            f"{name} has {len(new):,} level{'s' * (len(new) > 1)} that training never saw{shown}, "
+            f"in {new.total():,} of the {self.rows:,} scored rows. They are scored as an unknown level. "
+            "Use `aliases` if they are new names for old levels."
+        )
+        return Finding("UNSEEN_LEVELS", name, message)
 
 
 def compare(features: TableFeatures, before: pd.DataFrame, after: pd.DataFrame) -> Comparison:
@@ -139,8 +128,7 @@ def adversarial(
 
 def adversarial_findings(area: float, drivers: pd.Series) -> list[Finding]:
     message = (
-        "A model tells later rows from earlier ones with an AUC of "
-        f"{area:.2f}, mostly by {listing(drivers.index[:3])}. "
-        "Expect the score to move with the mix of rows, and retrain as outcomes arrive."
+        f"A model tells later rows from earlier ones with an AUC of {area:.2f}, mostly by "
+        f"{listing(drivers.index[:3])}. Expect the score to move with the mix of rows, and retrain as outcomes arrive."
     )
     return [Finding("DRIFT", str(drivers.index[0]), message)] if area >= TELLING_AUC else []

@@ -265,8 +265,8 @@ def too_good_findings(area: float, importance: pd.Series, scenario: str, has_lea
     if area < (0.995 if scenario == "fraud" else 0.85 if has_leaks else 0.93):
         return []
     message = (
-        f"A ROC-AUC of {area:.3f} is too good to be true for {scenario}. It "
-        f"rests mostly on {listing(importance.index[:3])}. "
+        f"A ROC-AUC of {area:.3f} is too good to be true for {scenario}. "
+        f"It rests mostly on {listing(importance.index[:3])}. "
         "Check that each is known before the decision, and list any that is not under `exclude`."
     )
     return [Finding("TOO_GOOD", str(importance.index[0]), message)]

@@ -84,10 +84,8 @@ def level_map(
     matrix = DenseEncoder().fit_transform(frame)
     pca = PCA(min(_COMPONENTS, matrix.shape[1]), svd_solver="covariance_eigh")
     points = pd.DataFrame(pca.fit_transform(matrix))
-    known, labels = (
-        features.vocabularies_[column],
-        pd.concat([part[column].astype("str") for part in parts], ignore_index=True),
-    )
+    known = features.vocabularies_[column]
+    labels = pd.concat([part[column].astype("str") for part in parts], ignore_index=True)
     level, new = known.clean(labels), known.encode(labels) == Vocabulary.UNSEEN
     if names_a_person(column):
         level = level.cat.rename_categories([f"level {n + 1}" for n in range(len(level.cat.categories))])

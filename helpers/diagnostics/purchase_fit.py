@@ -37,8 +37,7 @@ def alive_findings(snapshot: Snapshot) -> list[Finding]:
     if (share := (snapshot.features[lifetime.ALIVE] > 0.95).mean()) < 0.9:
         return []
     message = (
-        f"BG/NBD takes {share:.0%} of the customers to be almost surely still "
-        "active: it explains silence by slow buying. "
-        "Its P(alive) is no churn risk here. Use `p_purchase` to find who is drifting away."
+        f"BG/NBD takes {share:.0%} of the customers to be almost surely still active: it explains silence by slow "
+        "buying. Its P(alive) is no churn risk here. Use `p_purchase` to find who is drifting away."
     )
     return [Finding("EVERYONE_ALIVE", None, message)]

@@ -44,10 +44,8 @@ def differences(judged: Judged) -> pd.DataFrame:
     primary = judged.primary()
 
     def row(name: str) -> dict[str, float]:
-        found, seeds = (
-            paired_difference(judged.cohort, judged.margins[name], judged.margins[BASELINE], judged.rules),
-            seed_scores(judged, name),
-        )
+        found = paired_difference(judged.cohort, judged.margins[name], judged.margins[BASELINE], judged.rules)
+        seeds = seed_scores(judged, name)
         relative = found.value / (primary[BASELINE] or np.nan)
         return {
             "primary metric": primary[name],
@@ -73,12 +71,10 @@ def pipeline_to_ship(validation: Judged, min_approval_rate: float) -> str:
     no_worse = REFERENCE in allowed and primary[REFERENCE] >= primary[MOVED] and areas[REFERENCE] >= areas[MOVED]
     plain = REFERENCE if no_worse else MOVED
     for name in allowed.drop([BASELINE, MOVED, plain], errors="ignore").nlargest(1).index:
-        if (
-            paired_difference(
-                validation.cohort, validation.margins[name], validation.margins[plain], validation.rules
-            ).low
-            > 0
-        ):
+        gain = paired_difference(
+            validation.cohort, validation.margins[name], validation.margins[plain], validation.rules
+        )
+        if gain.low > 0:
             return name
     return plain
 
@@ -113,7 +109,8 @@ def by_group(judged: Judged, name: str, groups: Mapping[str, np.ndarray]) -> pd.
     """The difference from the baseline within each group. A small group gets none."""
     rows = {}
     for group, inside in groups.items():
-        part, margins = judged.cohort[inside], (judged.margins[name][inside], judged.margins[BASELINE][inside])
+        part = judged.cohort[inside]
+        margins = (judged.margins[name][inside], judged.margins[BASELINE][inside])
         rows[group] = {
             "events": part.outcome.sum(),
             "baseline": np.nan,
@@ -142,7 +139,7 @@ def by_ratio(
 
     def score(arm: Arm, ratio: float) -> float:
         fitted = fit_arm(changed(arm, ratio=ratio, seeds=arm.seeds[:1]), train.labelled, validation.labelled)
-        return rules.statistic(validation, fitted.decision_function(validation.frame))()
+        return rules.score(fitted, validation)
 
     return pd.DataFrame(
         {f"ratio {ratio:g}": {name: score(arm, ratio) for name, arm in arms.items()} for ratio in ratios}
@@ -154,7 +151,8 @@ def by_prevalence(judged: Judged, name: str) -> pd.DataFrame:
     rows = {}
     for times in (0.5, 1, 2):
         cohort = replace(judged.cohort, weights=judged.cohort.weights * np.where(judged.cohort.outcome == 1, times, 1))
-        shifted, ranking = replace(judged, cohort=cohort), Ranking(cohort.outcome, judged.margins[name], cohort.weights)
+        shifted = replace(judged, cohort=cohort)
+        ranking = Ranking(cohort.outcome, judged.margins[name], cohort.weights)
         rows[f"odds of an event × {times:g}"] = {
             "prevalence": cohort.mean(cohort.outcome),
             "ROC-AUC": ranking.auc(),

@@ -16,9 +16,7 @@ _LATE_SHARE, _ENOUGH_IN_TIME_ORDER = 0.2, 20
 
 @dataclass(frozen=True)
 class Cohorts:
-    """Positions of each cohort's rows, and of the rows left out: `waiting` for an outcome, or `repeats` of an
-    entity.
-    """
+    """Positions of each cohort's rows, and of those left out as `waiting` for an outcome or `repeats` of an entity."""
 
     rows: dict[str, np.ndarray]
     waiting: np.ndarray
@@ -63,10 +61,7 @@ def plan_cohorts(
     in_time_order: bool = False,
     seed: int = 0,
 ) -> Cohorts:
-    """The latest fifth is out of time.
-
-    Rows whose outcome was known by then are split three to one to one, by entity.
-    """
+    """The latest fifth is out of time. Rows whose outcome was known by then are split 3:1:1, by entity."""
     everyone = np.arange(len(outcome))
     owner = everyone if entities is None else group_numbers(entities)
 
@@ -75,14 +70,12 @@ def plan_cohorts(
 
     if dates is None:
         message = (
-            "There is no `date_column`, so there is no out-of-time evidence. The test cohort "
-            "shows nothing about drift, and later rows usually score lower."
+            "There is no `date_column`, so there is no out-of-time evidence. "
+            "The test cohort shows nothing about drift, and later rows usually score lower."
         )
-        rows, repeats, findings = (
-            _dealt(everyone, outcome, owner, seed),
-            everyone[:0],
-            [Finding("NO_TIME_ORDER", None, message)],
-        )
+        rows = _dealt(everyone, outcome, owner, seed)
+        repeats = everyone[:0]
+        findings = [Finding("NO_TIME_ORDER", None, message)]
     else:
         days = day_numbers(dates)
         start = (

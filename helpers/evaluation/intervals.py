@@ -162,7 +162,8 @@ def expected_auc(
         centre -= max(0.0, centre - areas.mean()) * noise / (noise + doubt)
     move, rows, rate = 0.0, len(outcome), outcome.mean()
     if scored is not None and len(scored) >= 100:
-        move, rows = float(_logit(auc_if_calibrated(scored)) - _logit(auc_if_calibrated(probability))) / 2, len(scored)
+        move = float(_logit(auc_if_calibrated(scored)) - _logit(auc_if_calibrated(probability))) / 2
+        rows = len(scored)
     value = float(special.expit(centre + move))
     future = auc_variance(value, max(rate * rows, 2), max((1 - rate) * rows, 2))
     # Both the held-out period and the scored one swing, but neighbours in time swing partly together.

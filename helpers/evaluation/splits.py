@@ -151,8 +151,8 @@ def plan_folds(
     choosing = [Fold(fold.name, outer.train[fold.train], outer.train[fold.test]) for fold in inner]
     cause = "No `date_column` was named" if dates is None else "The dates leave too few outcomes for forward folds"
     message = (
-        f"{cause}, so the folds are random. They cannot show drift: the quoted score holds for rows like "
-        "these, and later rows usually score lower. Give a date column with a longer history if you have one."
+        f"{cause}, so the folds are random. They cannot show drift: the quoted score holds for rows like these, "
+        "and later rows usually score lower. Give a date column with a longer history if you have one."
     )
     kind = "stratified folds" if entities is None else "entity folds"
     return Plan(

@@ -94,10 +94,7 @@ def judge(forecasts: Sequence[np.ndarray], backtests: Sequence[Backtest], levell
 
 
 def leaderboard(forecasts: Forecasts, backtests: Sequence[Backtest]) -> pd.DataFrame:
-    """The two naive forecasts are left as they are.
-
-    Every other is brought to the season's level where that is known.
-    """
+    """The models by deviance. All but the two naive ones are brought to the season's level, where it is known."""
     table = pd.DataFrame({name: judge(own, backtests, name not in NAIVE) for name, own in forecasts.items()}).T
     return table.sort_values("deviance", kind="stable")
 
@@ -147,12 +144,10 @@ def total_spread(
     ]
     variance = (2 * USUAL_MISS[seasonal] ** 2 + np.sum(np.square(misses))) / (2 + len(misses))
     last = backtests[-1].judged.actual
-    among_customers = np.sum((last - forecasts[-1] * level_factor(forecasts[-1], last.sum())) ** 2) / (
-        last.sum() ** 2 or 1
-    )
-    return float(
-        special.stdtrit(6 + len(misses), 0.95) * np.sqrt(variance + among_customers) * (1 if rehearsed else 1.5)
-    )
+    apart = last - forecasts[-1] * level_factor(forecasts[-1], last.sum())
+    among_customers = np.sum(apart**2) / (last.sum() ** 2 or 1)
+    half = special.stdtrit(6 + len(misses), 0.95) * np.sqrt(variance + among_customers)
+    return float(half * (1 if rehearsed else 1.5))
 
 
 def total_range(total: float, spread: float) -> Interval:

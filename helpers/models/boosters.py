@@ -74,7 +74,12 @@ class Trees(BaseEstimator):
         self.categorical_ = [self.columns_.index(name) for name in categorical_columns(frame)]
         self.offset_ = 0.0
         objective = _OBJECTIVES["squared" if self.forest else loss][self.library]
-        self.native_ = getattr(self, f"_grow_{self.library}")(frame, y, weights, objective, **options)
+        growers: dict[str, Any] = {
+            "lightgbm": self._grow_lightgbm,
+            "xgboost": self._grow_xgboost,
+            "catboost": self._grow_catboost,
+        }
+        self.native_ = growers[self.library](frame, y, weights, objective, **options)
         return self
 
     def _directions(self) -> list[int]:

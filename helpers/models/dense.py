@@ -177,11 +177,9 @@ class KernelMachine(MarginClassifier):
         matrix = self.encoder_.transform(as_frame(X).iloc[rows])
         self.centre_, self.gamma_ = matrix.mean(axis=0), float(1 / (matrix.var(axis=0).sum() or 1))
         machine = SVC(C=self.C, kernel="precomputed").fit(rbf_kernel(matrix, gamma=self.gamma_), y[rows])
-        self.support_, self.dual_, self.intercept_ = (
-            matrix[machine.support_],
-            machine.dual_coef_[0],
-            float(machine.intercept_[0]),
-        )
+        self.support_ = matrix[machine.support_]
+        self.dual_ = machine.dual_coef_[0]
+        self.intercept_ = float(machine.intercept_[0])
         return self
 
     def _margin(self, matrix: np.ndarray) -> np.ndarray:

@@ -95,9 +95,7 @@ class HybridEncoder(TransformerMixin, BaseEstimator):
 
 
 class ProbeSelector(TransformerMixin, BaseEstimator):
-    """Keeps the columns that a booster values above most probes: shuffled copies of columns, which can only be
-    noise.
-    """
+    """Keeps the columns that a booster values above most probes: shuffled copies, which can only be noise."""
 
     def __init__(self, probes: int = 20, trees: int = 60, seed: int = 0) -> None:
         self.probes = probes

@@ -127,9 +127,7 @@ class Lab:
         )
 
     def results(self, *names: str) -> pd.DataFrame:
-        """Mean AUC over the level folds, for seen and unseen rows apart, and what a stratified fold would have
-        claimed.
-        """
+        """Mean AUC over the level folds, for their seen and unseen rows apart, and on the stratified fold."""
         table, level = {}, self.rows["fold"] != CLAIM
         for name in names or [*self.models, *self.recipes]:
             margin = self._held_out(name)

@@ -83,8 +83,7 @@ def alive(parameters: list[float], x: np.ndarray, t_x: np.ndarray, age: np.ndarr
 def expected_purchases(
     parameters: list[float], x: np.ndarray, t_x: np.ndarray, age: np.ndarray, horizon: Any
 ) -> np.ndarray:
-    """Purchases to expect in the horizon, integrated over the chance of dropping out: the closed form is NaN for some
-    fits.
+    """Purchases to expect in the horizon, integrated over the chance of dropping out: the closed form can be NaN.
 
     >>> float(expected_purchases([0.11, 2.24, 0.31, 0.5], *np.array([[0], [0], [1]]), 30).round(4)[0])
     0.5646
@@ -134,10 +133,8 @@ class LifetimeFeatures(TransformerMixin, BaseEstimator):
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         x, t_x, age = (X[name].to_numpy() for name in ("frequency", "recency", "age"))
         r, alpha = self.purchases_[:2]
-        purchases, living = (
-            expected_purchases(self.purchases_, x, t_x, age, self.horizon),
-            alive(self.purchases_, x, t_x, age),
-        )
+        purchases = expected_purchases(self.purchases_, x, t_x, age, self.horizon)
+        living = alive(self.purchases_, x, t_x, age)
         value = expected_value(self.values_, x, X["monetary value"].to_numpy())
         added = {
             PURCHASES: purchases,

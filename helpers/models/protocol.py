@@ -66,6 +66,10 @@ class Rules:
         }
         return by_name[self.metric]
 
+    def score(self, model: Any, cohort: Cohort) -> float:
+        """A fitted model's primary metric."""
+        return self.statistic(cohort, model.decision_function(cohort.frame))()
+
     def threshold(self, validation: Cohort, margin: np.ndarray) -> float:
         """Where flagging starts to pay, by validation's calibration.
 
@@ -141,7 +145,7 @@ def search_arm(arm: Arm, settings: Sequence[dict[str, Any]], train: Cohort, vali
         trial = fit_arm(
             changed(arm, learner=changed(arm.learner, **own), seeds=arm.seeds[:1]), train.labelled, validation.labelled
         )
-        return rules.statistic(validation, trial.decision_function(validation.frame))()
+        return rules.score(trial, validation)
 
     return fit_arm(
         changed(arm, learner=changed(arm.learner, **max(settings, key=score))), train.labelled, validation.labelled
@@ -150,4 +154,4 @@ def search_arm(arm: Arm, settings: Sequence[dict[str, Any]], train: Cohort, vali
 
 def search_reference(models: Sequence[Any], train: Cohort, validation: Cohort, rules: Rules) -> Any:
     fitted = [fit(model, *train.labelled) for model in models]
-    return max(fitted, key=lambda model: rules.statistic(validation, model.decision_function(validation.frame))())
+    return max(fitted, key=lambda model: rules.score(model, validation))

@@ -78,9 +78,8 @@ def resample(
     invented = invented.assign(
         **{label: pd.Categorical.from_codes(drawn[label].astype(int), dtype=frame[label].dtype) for label in labels}
     )
-    return pd.concat([frame, invented[frame.columns]], ignore_index=True), np.concatenate(
-        [outcome, np.ones(len(drawn), dtype=int)]
-    )
+    rows = pd.concat([frame, invented[frame.columns]], ignore_index=True)
+    return rows, np.concatenate([outcome, np.ones(len(drawn), dtype=int)])
 
 
 class Arm(MarginClassifier):
@@ -146,9 +145,8 @@ class Arm(MarginClassifier):
         return self.seed_margins(X).mean(axis=0)
 
     def contributions(self, X: pd.DataFrame) -> pd.DataFrame:
-        return summed(pd.concat([member.contributions(X) for member in self.members_], axis="columns")) / len(
-            self.members_
-        )
+        parts = [member.contributions(X) for member in self.members_]
+        return summed(pd.concat(parts, axis="columns")) / len(parts)
 
 
 @remembered

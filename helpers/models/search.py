@@ -62,7 +62,8 @@ def _search(
     ready, seen = [], []
     for fold in folds:
         step = clone(encoder)
-        train, test = step.fit_transform(fold.train, fold.train_outcome), as_matrix(step.transform(fold.test))
+        train = step.fit_transform(fold.train, fold.train_outcome)
+        test = as_matrix(step.transform(fold.test))
         ready.append((base.xgboost_data(train, fold.train_outcome), test, fold.test_outcome))
         seen.append(
             joblib.hash(

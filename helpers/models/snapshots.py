@@ -61,10 +61,8 @@ class History:
             actual, newcomers = np.full(len(summary), np.nan), np.nan
             if anchor + self.horizon <= self.log.as_of:
                 spend = self.log.spend(anchor, self.horizon, sampled=True)
-                actual, newcomers = (
-                    spend.reindex(summary.index, fill_value=0).to_numpy(),
-                    spend[~spend.index.isin(summary.index)].sum(),
-                )
+                actual = spend.reindex(summary.index, fill_value=0).to_numpy()
+                newcomers = spend[~spend.index.isin(summary.index)].sum()
             self._snapshots[anchor] = Snapshot(anchor, lifetime, lifetime.transform(summary), actual, float(newcomers))
         return self._snapshots[anchor]
 
@@ -79,10 +77,8 @@ class History:
         Past `most` rows, each anchor gives an equal share of its customers.
         """
         snapshots = [self.at(anchor) for anchor in self.training_anchors(judged)]
-        features, actual = (
-            pd.concat([s.features for s in snapshots], ignore_index=True),
-            np.concatenate([s.actual for s in snapshots]),
-        )
+        features = pd.concat([s.features for s in snapshots], ignore_index=True)
+        actual = np.concatenate([s.actual for s in snapshots])
         rows = np.sort(np.random.default_rng(0).permutation(len(actual))[:most])
         return features.iloc[rows], actual[rows]
 
@@ -93,17 +89,15 @@ class History:
 
 
 def plan_history(log: Log, horizon: int) -> tuple[History, History]:
-    """The history at the forecast's horizon, and the one to rehearse on: the same, or with a horizon short enough to
-    fit.
-    """
+    """The history at the forecast's horizon, and the one to rehearse on, whose horizon is shortened until it fits."""
     full = rehearsal = History(log, horizon)
     while len(rehearsal.judged_anchors()) < 2:
         shorter = min(rehearsal.horizon * 2 // 3, (log.as_of - log.start) // 4)
         if shorter < min(SHORTEST_HORIZON, horizon):
             raise UserError(
-                f"The log has too little to forecast from: {log.as_of - log.start:,} days and "
-                f"{int(full.daily['repeat_purchases'].sum()):,} repeat "
-                f"purchases. It needs a few weeks, and {FEWEST_REPEATERS} customers who came back well before its end."
+                "The log has too little to forecast from: "
+                f"{log.as_of - log.start:,} days and {int(full.daily['repeat_purchases'].sum()):,} repeat purchases. "
+                f"It needs a few weeks, and {FEWEST_REPEATERS} customers who came back well before its end."
             )
         rehearsal = History(log, shorter)
     return full, rehearsal

@@ -13,12 +13,10 @@ from helpers.models.boosters import TreeClassifier, TreeRegressor, forest_settin
 from helpers.models.dense import fixed_effort
 from helpers.models.hurdle import Hurdle
 
-BG_NBD, RELATIVE, AVERAGE, ENSEMBLE = (
-    "BG/NBD × Gamma-Gamma",
-    "Relative spend",
-    "Relative spend and BG/NBD",
-    "Weighted ensemble",
-)
+BG_NBD = "BG/NBD × Gamma-Gamma"
+RELATIVE = "Relative spend"
+AVERAGE = "Relative spend and BG/NBD"
+ENSEMBLE = "Weighted ensemble"
 NAIVE = ("Mean", "Last period's spend")
 MONEY = [
     *("monetary value", "total spend", "revenue a day", "spend a purchase day", "largest order", "last period's spend"),

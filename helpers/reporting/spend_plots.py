@@ -14,10 +14,8 @@ def forecast_against_spend(
     actual: np.ndarray, forecast: np.ndarray, bands: pd.DataFrame, title: str, currency: str
 ) -> None:
     """Customers and decile means on logarithmic axes, where those who spent nothing lie on the floor; and residuals."""
-    floor, unit = (
-        max(float(np.quantile(forecast, 0.01)), forecast.mean() / 300, 1e-6),
-        f" ({currency})" if currency else "",
-    )
+    floor = max(float(np.quantile(forecast, 0.01)), forecast.mean() / 300, 1e-6)
+    unit = f" ({currency})" if currency else ""
     across = np.maximum(forecast, floor)
     with chart(title, 2, height=3.5) as (left, right):
         left.scatter(across, np.maximum(actual, floor), s=4, alpha=0.25, linewidths=0, label="customers")

@@ -42,16 +42,14 @@ def _said_yes(cells: pd.DataFrame, given: Any, parameter: str, default: bool) ->
     labels = cleaned(cells[find_column(getattr(given, parameter), cells.columns, parameter, "the table")])
     if len(odd := labels[~matches(labels, _YES + _NO)].dropna().unique()):
         raise UserError(
-            f"`{parameter}` must hold yes and no (or 1 and 0, approved and "
-            f"rejected), but holds {listing(map(repr, odd), 3)}."
+            f"`{parameter}` must hold yes and no (or 1 and 0, approved and rejected), "
+            f"but holds {listing(map(repr, odd), 3)}."
         )
     return matches(labels, _YES)
 
 
 def _funnel_filters(run: Run, cells: pd.DataFrame, dates: pd.Series | None) -> dict[str, Any]:
-    """An immature row is dropped even if it has gone bad already: keeping only the early bad ones would bias
-    the rate.
-    """
+    """An immature row goes even if it is bad already: keeping only the early bad ones would bias the rate."""
     given = run.parameters
     drops = {
         NOT_APPROVED: ~_said_yes(cells, given, "approval_column", True),
@@ -87,13 +85,11 @@ def declaration(given: Any) -> pd.Series:
         "sampler": "Resampling",
         "focal": "Focal loss",
     }[given.challenger]
-    capacity = (
-        f"{given.daily_capacity:g} rows a day"
-        if given.daily_capacity
-        else f"{given.capacity_share:.2%} of rows"
-        if given.capacity_share
-        else "unlimited"
-    )
+    capacity = "unlimited"
+    if given.daily_capacity:
+        capacity = f"{given.daily_capacity:g} rows a day"
+    elif given.capacity_share:
+        capacity = f"{given.capacity_share:.2%} of rows"
     seen = (
         "booked accounts, not all applicants"
         if given.scenario == "credit"
@@ -118,8 +114,8 @@ def declaration(given: Any) -> pd.Series:
         "Smallest effect that matters": f"{given.minimum_effect:g}",
         "FPR cap": f"{given.fpr_cap:.1%}",
         "Costs": (
-            f"A false alarm {given.false_alarm_cost:g} and a miss {given.miss_cost:g}, per "
-            f"{f'unit of {given.exposure_column}' if given.exposure_column else 'row'}."
+            f"A false alarm {given.false_alarm_cost:g} and a miss {given.miss_cost:g}, "
+            f"per {f'unit of {given.exposure_column}' if given.exposure_column else 'row'}."
         ),
         "Capacity": capacity,
         "True prevalence": f"{given.true_prevalence:.3%}" if given.true_prevalence else "as in the table",
@@ -128,8 +124,8 @@ def declaration(given: Any) -> pd.Series:
             given.out_of_time_from or ("the latest fifth of mature rows" if given.date_column else "no dates")
         ),
         "Guardrails": (
-            f"Approval rate at least {given.min_approval_rate:.0%}; bad rate at most "
-            f"{given.max_bad_rate_gap:.0%} over its forecast; PSI at most {given.max_psi:g}."
+            f"Approval rate at least {given.min_approval_rate:.0%}; "
+            f"bad rate at most {given.max_bad_rate_gap:.0%} over its forecast; PSI at most {given.max_psi:g}."
         ),
     }
     return pd.Series(lines, name="declared")
@@ -194,10 +190,8 @@ class Book:
         return self.inputs.cells[name].loc[self.inputs.table.index[self.cohorts.rows[cohort]]]
 
     def cohort(self, name: str, extra_rows: np.ndarray | None = None) -> Cohort:
-        inputs, rows = (
-            self.inputs,
-            np.concatenate([self.cohorts.rows[name], [] if extra_rows is None else extra_rows]).astype(int),
-        )
+        inputs = self.inputs
+        rows = np.concatenate([self.cohorts.rows[name], [] if extra_rows is None else extra_rows]).astype(int)
         # A declared count sees the rows of its own side of the cut in time, and no later ones.
         late = self.cohorts.rows.get(OUT_OF_TIME, rows[:0])
         side = late if name == OUT_OF_TIME else np.setdiff1d(np.arange(len(inputs.table)), late)
@@ -260,23 +254,18 @@ class Book:
     def reject_inference(self, learner: TreeClassifier) -> pd.DataFrame:
         """Learn from the in-time applicants, and judge on the out-of-time ones. Empty without rejected applicants."""
         inputs, given = self.inputs, self.given
-        approved, at_random = (
-            _said_yes(inputs.cells, given, "approval_column", True),
-            _said_yes(inputs.cells, given, "random_approval_column", False),
-        )
+        approved = _said_yes(inputs.cells, given, "approval_column", True)
+        at_random = _said_yes(inputs.cells, given, "random_approval_column", False)
         early = late = ~inputs.reasons.isin([SCORED, NO_DATE]).to_numpy()
         if inputs.dates is not None:
-            dates, judged = inputs.everyone.table[inputs.dates.name], inputs.dates.iloc[self.cohorts.rows[OUT_OF_TIME]]
-            early, late = (
-                (dates + pd.Timedelta(days=given.label_delay_days) < judged.min()).to_numpy(),
-                dates.between(judged.min(), judged.max()).to_numpy(),
-            )
+            dates = inputs.everyone.table[inputs.dates.name]
+            judged = inputs.dates.iloc[self.cohorts.rows[OUT_OF_TIME]]
+            early = (dates + pd.Timedelta(days=given.label_delay_days) < judged.min()).to_numpy()
+            late = dates.between(judged.min(), judged.max()).to_numpy()
         if min((early & ~approved).sum(), (late & ~approved).sum()) < 20:
             return pd.DataFrame()
-        frame, known = (
-            self.features.transform(inputs.everyone.table),
-            inputs.everyone.known.where(inputs.reasons == "").to_numpy(),
-        )
+        frame = self.features.transform(inputs.everyone.table)
+        known = inputs.everyone.known.where(inputs.reasons == "").to_numpy()
         models = reject_models(learner, frame[early], known[early], approved[early], at_random[early])
         truth = None if inputs.truth is None else inputs.truth["outcome"].loc[frame.index[late]].to_numpy()
         return judge_reject_models(models, frame[late], approved[late], truth)

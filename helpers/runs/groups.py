@@ -45,8 +45,8 @@ def load_grouped(run: Run, example: Callable[[], Example]) -> tuple[Labelled, Gr
         inputs = label_rows(run, sources)
     if column not in counts.index or counts.loc[column, "levels"] < FEWEST_LEVELS:
         raise UserError(
-            f"`group_column` {column!r} must be a column that is used, with "
-            f"{FEWEST_LEVELS} or more levels, so that some can be held out."
+            f"`group_column` {column!r} must be a column that is used, with {FEWEST_LEVELS} or more levels, "
+            "so that some can be held out."
         )
     inputs.features.without([column]).fit(inputs.table)  # Refuses a table that has nothing else to learn from.
     measured = counts.loc[column, "share of scored rows"]
@@ -54,8 +54,8 @@ def load_grouped(run: Run, example: Callable[[], Example]) -> tuple[Labelled, Gr
     if np.isnan(share):
         share = ASSUMED_SHARE
         message = (
-            f"Without rows to score, the quote is for a file in which {share:.0%} of the rows "
-            "have a new level. Give `score_data`, or set `unseen_share`."
+            f"Without rows to score, the quote is for a file in which {share:.0%} of the rows have a new level. "
+            "Give `score_data`, or set `unseen_share`."
         )
         run.note([Finding("ASSUMED_SHARE", column, message)], quietly=True)
     return inputs, Group(column, why, counts, float(share), int(counts.loc[column, "new levels"]))
@@ -98,8 +98,8 @@ def plan_level_folds(inputs: Labelled, group: Group, count: int, delay_days: int
         if len(usable) >= max(2, len(folds) - 1):
             return usable
     raise UserError(
-        f"Holding out whole levels of {group.column!r} leaves folds with only one "
-        "outcome. It needs more levels with each outcome."
+        f"Holding out whole levels of {group.column!r} leaves folds with only one outcome. "
+        "It needs more levels with each outcome."
     )
 
 

@@ -184,8 +184,8 @@ def _scored_from(day: Any, dates: pd.Series | None, rows: int) -> np.ndarray:
     later = (dates >= pd.Timestamp(day)).to_numpy()
     if not later.any() or not (dates < pd.Timestamp(day)).any():
         raise UserError(
-            f"`score_from` is {day}, but the dates run from {dates.min():%Y-%m-%d} to "
-            f"{dates.max():%Y-%m-%d}. Choose one in between."
+            f"`score_from` is {day}, but the dates run from {dates.min():%Y-%m-%d} to {dates.max():%Y-%m-%d}. "
+            "Choose one in between."
         )
     return later
 
@@ -228,8 +228,8 @@ def _entities(run: Run, cells: pd.DataFrame, columns: Columns, used: Rows) -> pd
         keys = entity_keys(cells[name])
         if repeated := int(keys.loc[used.table.index].dropna().duplicated().sum()):
             message = (
-                f"{name} repeats in {repeated:,} rows. Rows that share it are kept on one side of "
-                "random splits. Set `entity_column` to choose another column."
+                f"{name} repeats in {repeated:,} rows. Rows that share it are kept on one side of random splits. "
+                "Set `entity_column` to choose another column."
             )
             run.note([Finding("REPEATED_IDS", name, message)], quietly=True)
             return keys
@@ -243,8 +243,8 @@ def _order_findings(inputs: Labelled) -> list[Finding]:
         return []
     message = (
         f"{share:.0%} of the rows to score are dated before the last labelled row. The quoted score is for later rows; "
-        "rows that the model has learned from, or their neighbours, will look better "
-        "than that. Check that the files are not swapped."
+        "rows that the model has learned from, or their neighbours, will look better than that. "
+        "Check that the files are not swapped."
     )
     return [Finding("SCORED_NOT_LATER", inputs.features.schema.date, message)]
 

@@ -42,9 +42,9 @@ def record_look(folder: Path, declaration: Mapping[str, Any], row_hashes: np.nda
         changed = [name for name in declaration if name in before and before[name] != declaration[name]]
         if changed and len(now.intersection(earlier["rows"])) >= _SHARED * len(earlier["rows"]):
             message = (
-                "Another declaration has already seen these test rows; this one differs "
-                f"in {listing(f'`{name}`' for name in changed)}. "
-                "Its results are exploratory. Confirm them on rows that no run has judged."
+                "Another declaration has already seen these test rows; "
+                f"this one differs in {listing(f'`{name}`' for name in changed)}. Its results are exploratory. "
+                "Confirm them on rows that no run has judged."
             )
             return [Finding("EXPLORATORY", None, message)]
     return []

@@ -46,8 +46,8 @@ def open_log(run: Run) -> tuple[Log, int]:
         run.note(source.spelling.findings(), quietly=True)
     if log.absent_products:
         message = (
-            f"`exclude_products` lists {listing(map(repr, log.absent_products))}, "
-            "which the log never holds. Check the spelling."
+            f"`exclude_products` lists {listing(map(repr, log.absent_products))}, which the log never holds. "
+            "Check the spelling."
         )
         run.note([Finding("UNKNOWN_PRODUCTS", given.product_column, message)], quietly=True)
     run.note(_date_findings(log, given.horizon_days), quietly=True)
@@ -65,7 +65,7 @@ def _date_findings(log: Log, horizon: int) -> list[Finding]:
             f"Correct any mistyped date, or set `as_of` to {to_date(busy_until + 1)}."
         )
     message = (
-        f"The last sale is on {to_date(log.last_sale)}, and the days since count as days "
-        "without purchases. Use a fresher log or an earlier `as_of`."
+        f"The last sale is on {to_date(log.last_sale)}, and the days since count as days without purchases. "
+        "Use a fresher log or an earlier `as_of`."
     )
     return [Finding("STALE_LOG", None, message)] if log.as_of - log.last_sale > _LONG_SILENCE else []

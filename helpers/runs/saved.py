@@ -106,8 +106,8 @@ def load_model(run_folder: Path | str) -> Any:
         saved = json.loads((folder / INDEX).read_bytes())
         if saved["format"] > FORMAT:
             raise UserError(
-                f"The model in {folder} has format {saved['format']}, newer than this "
-                f"release's {FORMAT}. Upgrade holdout-studies."
+                f"The model in {folder} has format {saved['format']}, newer than this release's {FORMAT}. "
+                "Upgrade holdout-studies."
             )
         checksums = json.loads((folder / CHECKSUMS).read_bytes())
 

@@ -81,8 +81,8 @@ class Shipped:
 
 def chance_findings(expected: Interval) -> list[Finding]:
     message = (
-        "The quoted range reaches 0.5, a coin toss. Do not act on these scores; "
-        "add rows, or columns that bear on the outcome."
+        "The quoted range reaches 0.5, a coin toss. "
+        "Do not act on these scores; add rows, or columns that bear on the outcome."
     )
     return [Finding("NO_BETTER_THAN_BASELINE", None, message)] if expected.low <= 0.5 else []
 

@@ -66,7 +66,8 @@ def test_drift_is_found_where_it_is_and_only_there(bookings, features_of):
 
 def test_the_weak_segment_comes_first():
     rng = np.random.default_rng(0)
-    frame, outcome = pd.DataFrame({"shop": pd.Categorical(rng.choice(list("abc"), 3_000))}), rng.integers(2, size=3_000)
+    frame = pd.DataFrame({"shop": pd.Categorical(rng.choice(list("abc"), 3_000))})
+    outcome = rng.integers(2, size=3_000)
     assert (
         weak_segments(frame, outcome, rng.random(3_000) + outcome * (frame["shop"] != "b").to_numpy()).index[0]
         == "shop: b"

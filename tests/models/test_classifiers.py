@@ -77,10 +77,8 @@ def test_tree_counts_read_off_one_fit_equal_shorter_fits(shops, library):
 def test_a_prepared_fold_gives_what_the_pipeline_gives(shops):
     features, table, outcome = shops
     fold, model = random_folds(outcome, 3, 0)[0], BOOSTERS["xgboost"]
-    prepared, whole = (
-        prepare(features, table, outcome, fold),
-        pipeline(features, model).fit(table.iloc[fold.train], outcome[fold.train]),
-    )
+    prepared = prepare(features, table, outcome, fold)
+    whole = pipeline(features, model).fit(table.iloc[fold.train], outcome[fold.train])
     np.testing.assert_array_equal(
         fit_fold(model, prepared).decision_function(prepared.test), whole.decision_function(table.iloc[fold.test])
     )
@@ -107,7 +105,8 @@ def test_calibration_keeps_the_order_even_of_a_useless_score():
 
 def test_a_noise_id_looks_predictive_unless_cross_fitted():
     rng = np.random.default_rng(0)
-    table, outcome = pd.DataFrame({"id": rng.integers(1_000, size=3_000), "other": "x"}), rng.integers(2, size=3_000)
+    table = pd.DataFrame({"id": rng.integers(1_000, size=3_000), "other": "x"})
+    outcome = rng.integers(2, size=3_000)
     encoder = HybridEncoder(["id", "other"], m=1)
     assert auc(outcome, encoder.fit(table, outcome).transform(table)["id"]) > 0.75
     assert auc(outcome, encoder.fit_transform(table, outcome)["id"]) == pytest.approx(0.5, abs=0.04)

@@ -53,10 +53,8 @@ def test_the_run_folder_follows_the_contract(work):
         "metrics.json",
         "model",
     }
-    metrics, scores = (
-        json.loads((work / "run" / "metrics.json").read_text()),
-        pd.read_csv(work / "run" / "scores.csv", dtype=str),
-    )
+    metrics = json.loads((work / "run" / "metrics.json").read_text())
+    scores = pd.read_csv(work / "run" / "scores.csv", dtype=str)
     assert (metrics["format"], metrics["study"], metrics["expected"]["metric"]) == (1, "cancellation_risk", "roc_auc")
     assert list(scores) == ["ref", "probability"]
     assert scores["ref"].tolist() == ["'=1+1", *pd.read_csv(work / "next.csv", dtype=str)["ref"][1:]]

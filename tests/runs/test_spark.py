@@ -35,12 +35,10 @@ def test_the_feature_query_gives_duckdb_s_results_on_a_folder_and_on_a_table(spa
     for part in (0, 1):
         lines[part::2].to_parquet(tmp_path / f"{part}.parquet", index=False)
     spark.read.parquet(str(tmp_path)).createOrReplaceTempView("shop_lines")
-    layout, found = (
-        LogLayout(
-            {"customer": "who", "date": "when", "amount": "paid", "order": "order no.", "product": "item"}, ["3"]
-        ),
-        [],
+    layout = LogLayout(
+        {"customer": "who", "date": "when", "amount": "paid", "order": "order no.", "product": "item"}, ["3"]
     )
+    found = []
     for source, engine in ((Table(tmp_path), "duckdb"), (Table(tmp_path), "spark"), ("shop_lines", "spark")):
         with closing(Log(source, layout, engine=engine)) as log:
             log.sample(300)
@@ -66,10 +64,8 @@ def test_a_classifier_scores_by_partition_with_counts_across_them(command, tmp_p
         rows[part::3].to_parquet(tmp_path / "rows" / f"{part}.parquet", index=False)
     result = command("score", saved, tmp_path / "rows", "--engine", "spark", "--reasons", "--out", tmp_path / "scores")
     assert result.exit_code == 0, result.output
-    scores, expected = (
-        pd.read_parquet(tmp_path / "scores").set_index("ref"),
-        pd.read_csv(saved / "scores.csv", dtype={"ref": str}),
-    )
+    scores = pd.read_parquet(tmp_path / "scores").set_index("ref")
+    expected = pd.read_csv(saved / "scores.csv", dtype={"ref": str})
     assert scores["probability"][expected["ref"]].tolist() == pytest.approx(expected["probability"].tolist())
     assert scores["reason_1"].str.contains("=").all()
     assert command("score", saved, tmp_path / "rows", "--engine", "spark", "--out", tmp_path / "scores").exit_code == 2

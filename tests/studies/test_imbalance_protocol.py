@@ -25,7 +25,8 @@ def test_the_simulators_keep_the_truth_apart():
 
 def test_the_example_s_results(example_run):
     run = example_run("imbalance_protocol")
-    results, table = pd.read_csv(run.folder / "results.csv", index_col=0), simulate_credit(100_000).table
+    results = pd.read_csv(run.folder / "results.csv", index_col=0)
+    table = simulate_credit(100_000).table
     assert len(results) == 6
     assert {name.split(":")[0] for name in results} == {
         "cohort",

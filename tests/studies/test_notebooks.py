@@ -48,10 +48,8 @@ def test_no_variable_shadows_a_parameter(study):
 def test_nbval_passes_and_the_metrics_hold(study, nbval, example_run):
     done = nbval(study, 2)[0]
     assert done.returncode == 0, done.stdout[-4_000:]
-    metrics, baseline = (
-        example_run(study).metrics,
-        json.loads((ROOT / "tests" / "baselines" / f"{study}.json").read_text()),
-    )
+    metrics = example_run(study).metrics
+    baseline = json.loads((ROOT / "tests" / "baselines" / f"{study}.json").read_text())
     for name in ("value", "low", "high"):
         assert metrics["expected"][name] == pytest.approx(baseline["expected"][name], rel=0.005)
     assert metrics["rows"] == baseline["rows"]
