@@ -4,10 +4,10 @@ import gzip
 import re
 import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, time
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -17,6 +17,7 @@ import duckdb
 import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset
+import pyarrow.parquet
 from python_calamine import CalamineError, CalamineWorkbook
 
 from helpers.findings import UserError, listing, suggest
@@ -38,6 +39,7 @@ ENCODINGS = [
 ]
 DELIMITERS = ",;\t|"
 _SNIFFED_CHARACTERS = 20_000
+_FOREIGN_WORD = re.compile(rb"[A-Za-z ]{0,20}[\x00\x80-\xff][^,;\t\r\n]*")
 _BLOCK = 2**22
 _READ_ERRORS = (OSError, EOFError, zipfile.BadZipFile, CalamineError, pa.ArrowException, duckdb.Error)
 
@@ -121,6 +123,15 @@ def parquet_batches(path: Path) -> Iterator[pd.DataFrame]:
         yield arrow_to_pandas(pa.Table.from_batches(pending))
 
 
+def write_parquet(batches: Iterable[pd.DataFrame], path: Path) -> None:
+    """Write batches to one file, with the first one's types."""
+    tables = (pa.Table.from_pandas(batch, preserve_index=False) for batch in batches)
+    first = next(tables)
+    with pyarrow.parquet.ParquetWriter(path, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table.cast(first.schema))
+
+
 def arrow_to_pandas(table: pa.Table) -> pd.DataFrame:
     # Nullable integers, so that a long id beside a blank one is not rounded to a float.
     return table.to_pandas(
@@ -168,9 +179,11 @@ def text_encoding(path: Path) -> str:
     words: list[bytes] = []
     with path.open("rb") as stream:
         while len(words) < 2_000 and (block := stream.read(_BLOCK) + stream.readline(_BLOCK)):
-            if not block.isascii() or b"\0" in block[:4]:
-                runs = re.finditer(rb"[A-Za-z ]{0,20}[\x00\x80-\xff][^,;\t\r\n]*", block)
-                words += [block[:4096]] if b"\0" in block[:4] else [run[0] for run in islice(runs, 2_000)]
+            if b"\0" in block[:4]:
+                words.append(block[:4096])
+            elif not block.isascii():
+                lines = (line for line in block.splitlines() if not line.isascii() or b"\0" in line)
+                words += islice((word for line in lines for word in _FOREIGN_WORD.findall(line)), 2_000)
     sample = b" ".join(words).rstrip(b"\0") if len(words) > 1 else b"".join(words)
     return chardet.detect(sample, include_encodings=ENCODINGS, prefer_superset=True)["encoding"] or "utf-8"
 
@@ -202,7 +215,6 @@ def text_batches(path: Path, encoding: str, delimiter: str, width: int) -> Itera
         na_filter=False,
         skipinitialspace=True,
         skip_blank_lines=False,
-        low_memory=False,
         chunksize=max(TOP_ROWS, BATCH_CELLS // width),
     ) as batches:
         for batch in batches:

@@ -17,6 +17,7 @@ PLACEHOLDERS = frozenset(
 MAYBE_LABELS = frozenset({"na", "none", "nil"})
 _TRUTH = {"true": "1", "yes": "1", "y": "1", "t": "1", "false": "0", "no": "0", "n": "0", "f": "0"}
 _SHORT_LABEL = 3
+_WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}$")
 _SIGNS = re.compile(r"[<>=≤≥+-]+(?=\d)|(?<=\d)[.,/:](?=\d)|(?<=\d)[+-]$|\++$")
 
 
@@ -27,7 +28,8 @@ def tidy(text: object) -> str:
     ('blue', '184')
     """
     plain = " ".join(unicodedata.normalize("NFKC", str(text)).casefold().split())
-    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", plain)
+    whole = _WHOLE.match(plain)
+    return whole[1] if whole else plain
 
 
 def skeleton(label: str) -> str:
@@ -36,9 +38,10 @@ def skeleton(label: str) -> str:
     >>> skeleton("b#lue"), skeleton("< 1.5 years"), skeleton("007")
     ('blue', '<1.5years', '7')
     """
-    label = label.replace(" ", "")
-    signs = {at for sign in _SIGNS.finditer(label) for at in range(*sign.span())}
-    kept = "".join(char for at, char in enumerate(label) if at in signs or unicodedata.category(char)[0] in "LMN")
+    kept = label = label.replace(" ", "")
+    if not label.isalnum():
+        signs = {at for sign in _SIGNS.finditer(label) for at in range(*sign.span())}
+        kept = "".join(char for at, char in enumerate(label) if at in signs or unicodedata.category(char)[0] in "LMN")
     return (kept.lstrip("0") or "0") if kept.isdigit() else kept or label
 
 

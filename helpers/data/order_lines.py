@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from helpers.data import files
 from helpers.data.engines import DuckDB, Spark
@@ -50,7 +48,7 @@ def _is_ready(types: Mapping[str, str], columns: Mapping[str, str]) -> bool:
     return dated and all(types[columns[role]].startswith(_NUMERIC) for role in _NUMBERS if role in columns)
 
 
-def _typed_batches(table: Table, layout: LogLayout) -> Iterator[pa.Table]:
+def _typed_batches(table: Table, layout: LogLayout) -> Iterator[pd.DataFrame]:
     for cells in table.batches():
         columns = layout.found_in(list(cells), table.path.name)
         kinds: dict[str, Kind] = {columns[role]: "number" for role in _NUMBERS if role in columns}
@@ -58,7 +56,7 @@ def _typed_batches(table: Table, layout: LogLayout) -> Iterator[pa.Table]:
         roles = {role: typed[name] if name in typed else cells[name].astype("str") for role, name in columns.items()}
         if layout.drops_repeats:
             roles["whole line"] = pd.util.hash_pandas_object(cells, index=False).astype("int64")
-        yield pa.Table.from_pandas(pd.DataFrame(roles), preserve_index=False)
+        yield pd.DataFrame(roles)
 
 
 def _attach(engine: DuckDB | Spark, source: Table | str, layout: LogLayout) -> tuple[dict[str, str], dict[str, str]]:
@@ -75,13 +73,9 @@ def _attach(engine: DuckDB | Spark, source: Table | str, layout: LogLayout) -> t
                 f"In {source}, the date column must hold dates or timestamps, and the amounts numbers. "
                 "Cast them in a view."
             )
-    copy, batches = engine.scratch / "lines.parquet", _typed_batches(source, layout)
-    first = next(batches)
-    with pq.ParquetWriter(copy, first.schema) as writer:
-        writer.write_table(first)
-        for batch in batches:
-            writer.write_table(batch)
-    return engine.attach("source", copy), {role: role for role in first.column_names}
+    files.write_parquet(_typed_batches(source, layout), copy := engine.scratch / "lines.parquet")
+    types = engine.attach("source", copy)
+    return types, {role: role for role in types}
 
 
 def _key(column: str, kind: str) -> str:

@@ -13,11 +13,12 @@ from helpers.evaluation.metrics import auc
 from helpers.evaluation.splits import random_folds
 from helpers.findings import Finding, listing
 from helpers.models.boosters import TreeClassifier
-from helpers.models.features import WIDE_LEVELS, TableFeatures
+from helpers.models.features import UNKNOWN, WIDE_LEVELS, TableFeatures
 from helpers.models.validation import fit
 
 LARGE_SHIFT = 0.1
 TELLING_AUC = 0.7
+MOST_NEW_LEVELS = 10_000
 _ADVERSARIAL_ROWS = 8_000
 _MOST_FINDINGS = 5
 
@@ -51,12 +52,13 @@ def stability_index(before: np.ndarray, after: np.ndarray) -> float:
 
 @dataclass
 class Comparison:
-    """Counts scored rows against a profile, batch by batch."""
+    """Counts scored rows against a profile, batch by batch. To bound memory, only the first new levels are kept."""
 
     features: TableFeatures
     profile: Profile
     rows: int = 0
     counts: dict[str, np.ndarray] = field(default_factory=dict)
+    unseen_rows: Counter[str] = field(default_factory=Counter)
     unseen: dict[str, Counter[str]] = field(default_factory=dict)
 
     def add(self, table: pd.DataFrame, frame: pd.DataFrame) -> "Comparison":
@@ -65,8 +67,12 @@ class Comparison:
         for name in self.profile.shares:
             self.counts[name] = self.counts.get(name, 0) + _counts(frame[name], self.profile.edges.get(name))
         for name in self.features.named("category"):
-            new = self.features.vocabularies_[name].unseen(table[name])
-            self.unseen.setdefault(name, Counter()).update(dict(zip(new.levels, new.counts, strict=True)))
+            known, levels = self.features.vocabularies_[name], self.unseen.setdefault(name, Counter())
+            labels = table[name][frame[name].cat.codes == UNKNOWN]
+            self.unseen_rows[name] += int((known.encode(labels) == known.UNSEEN).sum())
+            if len(levels) <= MOST_NEW_LEVELS:
+                new = known.unseen(labels)
+                levels.update(dict(zip(new.levels, new.counts, strict=True)))
         return self
 
     def shifts(self) -> pd.DataFrame:
@@ -98,9 +104,10 @@ class Comparison:
         new = self.unseen[name]
         few = len(self.features.vocabularies_[name].levels) <= WIDE_LEVELS and not names_a_person(name)
         shown = f" ({listing((repr(level[:40]) for level, _ in new.most_common()), most=3)})" if few else ""
+        count = f"over {MOST_NEW_LEVELS:,}" if len(new) > MOST_NEW_LEVELS else f"{len(new):,}"
         message = (
-            f"{name} has {len(new):,} level{'s' * (len(new) > 1)} that training never saw{shown}, "
-            f"in {new.total():,} of the {self.rows:,} scored rows. They are scored as an unknown level. "
+            f"{name} has {count} level{'s' * (len(new) > 1)} that training never saw{shown}, "
+            f"in {self.unseen_rows[name]:,} of the {self.rows:,} scored rows. They are scored as an unknown level. "
             "Use `aliases` if they are new names for old levels."
         )
         return Finding("UNSEEN_LEVELS", name, message)

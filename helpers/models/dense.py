@@ -17,7 +17,7 @@ from sklearn.svm import SVC
 from helpers.models.base import BASE, MarginClassifier, as_frame, categorical_columns, logit, summed
 
 ONE_HOT_LEVELS = 30
-_KERNEL_BLOCK = 4_000
+_KERNEL_BLOCK = 400
 
 
 class DenseEncoder(TransformerMixin, BaseEstimator):
@@ -182,12 +182,21 @@ class KernelMachine(MarginClassifier):
         self.intercept_ = float(machine.intercept_[0])
         return self
 
-    def _margin(self, matrix: np.ndarray) -> np.ndarray:
-        blocks = np.array_split(matrix, len(matrix) // _KERNEL_BLOCK + 1)
-        return (
-            np.concatenate([rbf_kernel(block, self.support_, self.gamma_) @ self.dual_ for block in blocks])
-            + self.intercept_
+    def _likeness(self, matrix: np.ndarray) -> Iterator[np.ndarray]:
+        """The kernel with the support vectors, in blocks of rows that fit the processor's cache.
+
+        The squared distance is expanded into one matrix product, which is over twice as quick as `rbf_kernel`.
+        """
+        rows = np.column_stack([2 * matrix, -np.square(matrix).sum(axis=1), -np.ones(len(matrix))])
+        support = self.gamma_ * np.vstack(
+            [self.support_.T, np.ones(len(self.dual_)), np.square(self.support_).sum(axis=1)]
         )
+        for block in np.array_split(rows, len(rows) // _KERNEL_BLOCK + 1):
+            exponent = block @ support
+            yield np.exp(exponent, out=exponent)
+
+    def _margin(self, matrix: np.ndarray) -> np.ndarray:
+        return np.concatenate([block @ self.dual_ for block in self._likeness(matrix)]) + self.intercept_
 
     def decision_function(self, X: Any) -> np.ndarray:
         return self._margin(self.encoder_.transform(X))
@@ -196,8 +205,9 @@ class KernelMachine(MarginClassifier):
         """Aumann-Shapley values: each column's slope, integrated along the line from the average row to this one."""
         way = self.encoder_.transform(X) - self.centre_
         slopes = np.zeros_like(way)
+        pulls = np.column_stack([self.dual_, self.dual_[:, None] * self.support_])
         for node, weight in zip(*np.polynomial.legendre.leggauss(10), strict=True):
             point = self.centre_ + (node + 1) / 2 * way
-            pull = rbf_kernel(point, self.support_, self.gamma_) * self.dual_
-            slopes += weight * self.gamma_ * (pull @ self.support_ - pull.sum(axis=1, keepdims=True) * point)
+            pulled = np.concatenate([block @ pulls for block in self._likeness(point)])
+            slopes += weight * self.gamma_ * (pulled[:, 1:] - pulled[:, :1] * point)
         return self.encoder_.by_feature(slopes * way, float(self._margin(self.centre_[None])[0]), X.index)

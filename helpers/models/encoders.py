@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.model_selection import KFold
 from sklearn.preprocessing import TargetEncoder
 
+from helpers.data.labels import factorize
 from helpers.models.base import COUNT_SUFFIX, categorical_columns
 from helpers.models.boosters import TreeClassifier
 from helpers.models.features import UNKNOWN
@@ -77,10 +78,9 @@ class HybridEncoder(TransformerMixin, BaseEstimator):
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         encoded: dict[str, np.ndarray] = {}
-        for (name, texts), levels, rates, counts in zip(
-            self._texts(X).items(), self.levels_, self.rates_, self.counts_, strict=True
-        ):
-            at = pd.Index(levels).get_indexer(texts)
+        for name, levels, rates, counts in zip(self.columns, self.levels_, self.rates_, self.counts_, strict=True):
+            codes, texts = factorize(X[name])
+            at = pd.Index(levels).get_indexer(texts)[codes]
             encoded |= {name: np.append(rates, self.mean_)[at], f"{name}{COUNT_SUFFIX}": np.append(counts, 0.0)[at]}
         return X.assign(**encoded)
 

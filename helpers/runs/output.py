@@ -3,12 +3,14 @@
 import csv
 from collections.abc import Iterable
 from pathlib import Path
+from typing import BinaryIO
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow.csv import WriteOptions, write_csv
 
-from helpers.data.files import PARQUET
+from helpers.data.files import PARQUET, write_parquet
 
 
 def escaped(texts: pd.Series) -> pd.Series:
@@ -26,20 +28,25 @@ def escaped(texts: pd.Series) -> pd.Series:
 def write_table(batches: Iterable[pd.DataFrame], path: Path) -> None:
     """Write batches with the same columns to one file, as Parquet if its suffix says so."""
     if path.suffix.lower() in PARQUET:
-        tables = (pa.Table.from_pandas(batch, preserve_index=False) for batch in batches)
-        first = next(tables)
-        with pq.ParquetWriter(path, first.schema) as writer:
-            writer.write_table(first)
-            for table in tables:
-                writer.write_table(table.cast(first.schema))
+        write_parquet(batches, path)
         return
-    with path.open("w", encoding="utf-8", newline="") as stream:
+    with path.open("wb") as stream:
         for number, batch in enumerate(batches):
-            safe = batch.assign(
-                **{name: escaped(batch[name].astype("str")) for name in batch if batch[name].dtype.kind == "O"}
-            )
-            header = escaped(pd.Series(batch.columns, dtype="str")).tolist() if number == 0 else False
-            safe.to_csv(stream, index=False, header=header, lineterminator="\n")
+            if number == 0:
+                _write_lines(pd.DataFrame([batch.columns]), stream)
+            _write_lines(batch, stream)
+
+
+def _write_lines(rows: pd.DataFrame, stream: BinaryIO) -> None:
+    """Arrow quotes all text or none, so text is quoted only where one of these rows needs it."""
+    texts = {name: escaped(column.astype("str")) for name, column in rows.items() if column.dtype.kind not in "fiu"}
+    quoted = any(column.str.contains(r'[",\r\n]').any() for column in texts.values())
+    # Arrow writes 1.0 as 1, and a column of those would be read back as integers.
+    whole = {
+        name: column.astype("str") for name, column in rows.select_dtypes("float").items() if (column % 1 == 0).all()
+    }
+    table = pa.Table.from_pandas(pd.DataFrame(dict(rows.items()) | texts | whole), preserve_index=False)
+    write_csv(table, stream, WriteOptions(include_header=False, quoting_style="needed" if quoted else "none"))
 
 
 def holds_scores(path: Path, names: list[str]) -> bool:
