@@ -29,6 +29,7 @@ dependencies:
   - scipy>=1.16
   - seaborn>=0.13.2
   - shap>=0.51
+  - threadpoolctl>=3.5
   - xgboost>=3.2
   - pip
   # lifetimes is not on conda-forge, and its builds of the others can lag behind the versions needed.

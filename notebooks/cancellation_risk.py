@@ -365,7 +365,8 @@ run.record(last_window={"name": plan.judging.name, "brier": brier(actual, probab
 # here.
 
 # %%
-dominant = fit_fold(plain, judged).importance().index[0]
+by_importance = fit_fold(plain, judged).importance().index
+dominant = by_importance[0]
 late, WITHOUT_LATE = inputs.named["late_columns"], "Without the late columns"
 removed = {
     f"Without {dominant} (dominant)": last.features.made_from([dominant]) or [dominant],
@@ -428,11 +429,7 @@ run.record(cutoff=cutoff, policies=by_policy)
 # a little better next time; and rows within any segment are more alike, and harder to rank, than rows overall.
 
 # %%
-telling = [
-    name
-    for name in fit_fold(plain, judged).importance().index
-    if name in last.features.named("category", "number", "derived")
-]
+telling = [name for name in by_importance if name in last.features.named("category", "number", "derived")]
 show(
     weak_segments(judged.test[telling[:12]], actual, probability),
     empty="No segment has enough of both outcomes to judge.",

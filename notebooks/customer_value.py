@@ -180,7 +180,7 @@ TUNED = f"{leader}, tuned"
 
 
 def minus_deviance(model: object, tests: list[Backtest] = validation) -> float:
-    return -backtest.judge([test.raw(model) for test in tests], tests)["deviance"]
+    return -backtest.judge(backtest.raw_forecasts({TUNED: model}, tests)[TUNED], tests)["deviance"]
 
 
 models[TUNED] = tune(models[leader], minus_deviance, given.effort.trials // 5, given.seed)

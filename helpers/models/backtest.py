@@ -12,6 +12,7 @@ from helpers.evaluation import money
 from helpers.evaluation.intervals import Interval
 from helpers.models.boosters import TreeRegressor
 from helpers.models.hurdle import Hurdle
+from helpers.models.parallel import each_pair
 from helpers.models.season import level_factor, season_total
 from helpers.models.snapshots import History, Snapshot
 from helpers.models.spend import NAIVE
@@ -70,7 +71,7 @@ def describe_backtests(backtests: Sequence[Backtest]) -> pd.DataFrame:
 
 
 def raw_forecasts(models: Mapping[str, Any], backtests: Sequence[Backtest]) -> dict[str, list[np.ndarray]]:
-    return {name: [test.raw(model) for test in backtests] for name, model in models.items()}
+    return dict(zip(models, each_pair(lambda model, test: test.raw(model), models.values(), backtests), strict=True))
 
 
 def averaged(forecasts: Forecasts, weights: Mapping[str, float]) -> list[np.ndarray]:

@@ -11,6 +11,7 @@ from helpers.evaluation.metrics import auc
 from helpers.models.blend import mix
 from helpers.models.boosters import TreeClassifier, forest_settings
 from helpers.models.dense import Logistic
+from helpers.models.parallel import each_pair
 from helpers.models.validation import Prepared, fit_fold, fold_margins, mean_auc, spread_rows
 
 TOLERANCE = 0.0005
@@ -20,17 +21,17 @@ _TRAINING_SAMPLE = 4_000
 
 def sweep(models: Mapping[Any, Any], folds: Sequence[Prepared]) -> pd.DataFrame:
     """Mean training and validation AUC of each model. A booster has a row per tree count, read off one fit."""
-    rows = []
-    for fold in folds:
-        sample = spread_rows(fold.train_outcome, _TRAINING_SAMPLE)
-        for setting, model in models.items():
-            fitted = fit_fold(model, fold)
-            for trees, train, test in zip(
-                tree_counts(model), staged(fitted, fold.train.iloc[sample]), staged(fitted, fold.test), strict=True
-            ):
-                rows.append((setting, trees, auc(fold.train_outcome[sample], train), auc(fold.test_outcome, test)))
+    curves = each_pair(_curve, models.values(), folds)
+    rows = [(setting, *point) for setting, own in zip(models, curves, strict=True) for curve in own for point in curve]
     found = pd.DataFrame(rows, columns=["setting", "trees", "training", "validation"])
     return found.groupby(["setting", "trees"], sort=False).mean().reset_index()
+
+
+def _curve(model: Any, fold: Prepared) -> list[tuple[int, float, float]]:
+    fitted, sample = fit_fold(model, fold), spread_rows(fold.train_outcome, _TRAINING_SAMPLE)
+    training = [auc(fold.train_outcome[sample], margin) for margin in staged(fitted, fold.train.iloc[sample])]
+    validation = [auc(fold.test_outcome, margin) for margin in staged(fitted, fold.test)]
+    return list(zip(tree_counts(model), training, validation, strict=True))
 
 
 def changed(model: Any, **parameters: Any) -> Any:
@@ -91,8 +92,8 @@ def trim_members(
     """Each member cut to its best tree count, and for each fold every member's log-odds at that count."""
     trimmed: dict[str, Any] = {}
     margins: list[dict[str, np.ndarray]] = [{} for _ in folds]
-    for name, model in members.items():
-        stages = [staged(fit_fold(model, fold), fold.test) for fold in folds]
+    all_stages = each_pair(lambda model, fold: staged(fit_fold(model, fold), fold.test), members.values(), folds)
+    for (name, model), stages in zip(members.items(), all_stages, strict=True):
         counts = tree_counts(model)
         # The first two counts are too few trees to reach sensible probabilities, however well they rank.
         best = max(
@@ -128,4 +129,4 @@ def ablations(model: Any, fold: Prepared, left_out: Mapping[str, Sequence[str]])
     """The judged rows' log-odds with all columns, and without each set of features that the fold has."""
     present = {name: gone for name, gone in left_out.items() if set(gone) & set(fold.train)}
     variants = {"All columns": fold} | {name: fold.without(gone) for name, gone in present.items()}
-    return {name: fold_margins(model, [variant])[0] for name, variant in variants.items()}
+    return dict(zip(variants, fold_margins(model, list(variants.values())), strict=True))

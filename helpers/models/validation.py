@@ -13,6 +13,7 @@ from helpers.cache import remembered
 from helpers.evaluation.metrics import auc
 from helpers.evaluation.splits import Fold
 from helpers.models.features import TableFeatures
+from helpers.models.parallel import each_pair
 
 
 @dataclass(frozen=True)
@@ -94,9 +95,13 @@ def fit_fold(model: Any, fold: Prepared) -> Any:
     return fit(model, fold.train, fold.train_outcome)
 
 
+def _margins(model: Any, fold: Prepared) -> np.ndarray:
+    return fit_fold(model, fold).decision_function(fold.test)
+
+
 def fold_margins(model: Any, folds: Sequence[Prepared]) -> list[np.ndarray]:
     """Each fold's judged rows in log-odds, from a model fitted on its training rows."""
-    return [fit_fold(model, fold).decision_function(fold.test) for fold in folds]
+    return each_pair(_margins, [model], folds)[0]
 
 
 def fold_aucs(folds: Sequence[Prepared], margins: Sequence[np.ndarray]) -> list[float]:
