@@ -6,8 +6,10 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,11 +18,18 @@ ROOT = Path(__file__).parents[1]
 WORK = ROOT / "runs" / "benchmarks"
 PEERS = Path(os.environ.get("STUDIES_PEERS", ROOT / ".venv-peers"), "bin", "python")
 STUDIES = Path(sys.executable).with_name("studies")
+# How each classification study runs on the simulated registrations.
+KEYS = {"target": "Dropped_Course", "id_column": "Client_ID", "date_column": "Course_Start_Date"}
+CLASSIFIERS = {"cancellation_risk": {}, "unseen_categories": {"group_column": "Agent_ID"}, "imbalance_protocol": {}}
 
 
-class Cost(NamedTuple):
+@dataclass(frozen=True)
+class Cost:
     seconds: float
     gigabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.gigabytes:.1f} GB"
 
 
 def timed(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
@@ -43,11 +52,27 @@ def measured(command: Sequence[object], status: int = 0) -> Cost:
     return Cost(float(seconds), int(peak) / (1e9 if sys.platform == "darwin" else 1e6))
 
 
+def _options(file: Path | None, parameters: dict[str, object]) -> list[object]:
+    return [*(["-f", file] if file else []), *(word for pair in parameters.items() for word in ("-p", *pair))]
+
+
 def run_study(study: str, name: str, file: Path | None = None, **parameters: object) -> tuple[dict[str, Any], Cost]:
     """`studies run` into WORK / name. Returns its metrics and what it cost."""
-    pairs = [word for key, value in parameters.items() for word in ("-p", key, value)]
-    cost = measured([STUDIES, "run", study, *(["-f", file] if file else []), *pairs, "--out", WORK / name])
+    cost = measured([STUDIES, "run", study, *_options(file, parameters), "--out", WORK / name])
     return json.loads((WORK / name / "metrics.json").read_bytes()), cost
+
+
+def run_papermill(study: str, file: Path | None = None, **parameters: object) -> Cost:
+    options = _options(file, parameters | {"output_dir": WORK / f"plain_{study}"})
+    return measured(
+        [STUDIES.with_name("papermill"), ROOT / "notebooks" / f"{study}.ipynb", WORK / "out.ipynb", *options]
+    )
+
+
+def score(name: str, file: Path, out: str, *options: str) -> Cost:
+    """`studies score` with the run in WORK / name. The scores are thrown away."""
+    with TemporaryDirectory(dir=WORK) as folder:
+        return measured([STUDIES, "score", WORK / name, file, "--out", Path(folder, out), *options])
 
 
 def run_peer(peer: str, train: pd.DataFrame, test: pd.DataFrame, target: str, holdout: int = 0) -> dict[str, Any]:

@@ -10,9 +10,12 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
-from benchmarks.common import ROOT, WORK, measured, report, run_study
+from benchmarks.common import ROOT, WORK, measured, report, run_papermill, run_study, score
 from benchmarks.value import PARAMETERS
 from helpers.data.public import locate
+
+COPIES = (1, 25, 94)
+SUMMARISED = (200_000, 20_000_000, 60_000_000)
 
 
 def retail_times(copies: int) -> Path:
@@ -32,32 +35,41 @@ def retail_times(copies: int) -> Path:
     return path
 
 
-def summaries() -> None:
+def summaries(lines: int) -> None:
     """Each way runs in a process of its own, which reports the seconds after its imports."""
-    sales = WORK / "sales.parquet"
+    sales, out = WORK / "sales.parquet", WORK / "summary.parquet"
     query = """SELECT CAST("Customer ID" AS BIGINT) AS customer, InvoiceDate AS date,
                       round(Quantity * Price, 2) AS amount
-               FROM read_parquet($path) WHERE customer IS NOT NULL AND amount > 0 LIMIT 20000000"""
-    duckdb.sql(query, params={"path": str(retail_times(25))}).write_parquet(str(sales))
+               FROM read_parquet($path) WHERE customer IS NOT NULL AND amount > 0 LIMIT $lines"""
+    duckdb.sql(query, params={"path": str(retail_times(COPIES[-1])), "lines": lines}).write_parquet(str(sales))
     rows, found = {}, {}
     for way in ("lifetimes", "duckdb", *(["spark"] if find_spec("pyspark") else [])):
-        cost = measured([sys.executable, ROOT / "benchmarks" / "summarise.py", way, sales, WORK / "summary.parquet"])
-        found[way] = pd.read_parquet(WORK / "summary.parquet")
-        equal = np.allclose(found[way], found["lifetimes"].loc[found[way].index]) and len(found[way]) == len(
-            found["lifetimes"]
-        )
+        cost = measured([sys.executable, ROOT / "benchmarks" / "summarise.py", way, sales, out])
+        found[way] = pd.read_parquet(out).sort_index()
         rows[way] = {
             "seconds": found[way].attrs["seconds"],
             "GB": np.nan if way == "spark" else cost.gigabytes,
-            "equal values": equal,
+            "equal values": found[way].index.equals(found["lifetimes"].index)
+            and np.allclose(found[way], found["lifetimes"]),
         }
-    report("20 million order lines to recency, frequency and value", rows)
+    report(f"{pq.read_metadata(sales).num_rows:,} order lines to recency, frequency and value", rows)
+
+
+def study(log: Path, with_papermill: bool) -> dict[str, object]:
+    metrics, cost = run_study("customer_value", "retail_large", PARAMETERS, data=log)
+    return {
+        "lines": metrics["rows"]["read"],
+        "studies run": cost,
+        "papermill": run_papermill("customer_value", PARAMETERS, data=log) if with_papermill else "",
+        "studies score": score("retail_large", log, "scores.csv"),
+    }
 
 
 def main() -> None:
-    summaries()
-    rows = {}
-    for copies in (1, 25, 94):
-        metrics, cost = run_study("customer_value", "retail_large", PARAMETERS, data=retail_times(copies))
-        rows[f"{copies} times"] = {"lines": metrics["rows"]["read"], **cost._asdict()}
-    report("The customer-value study on copies of Online Retail II", rows)
+    for lines in SUMMARISED:
+        summaries(lines)
+    duckdb.read_parquet(str(retail_times(COPIES[1]))).write_csv(str(text := WORK / "retail.csv"))
+    rows = {f"{copies} times": study(retail_times(copies), copies < COPIES[-1]) for copies in COPIES}
+    report(
+        "The customer-value study on copies of Online Retail II", rows | {f"{COPIES[1]} times, CSV": study(text, False)}
+    )

@@ -23,23 +23,17 @@ from helpers.runs.parameters import check
 from helpers.runs.run import Run
 
 DRAWS, TRIALS = (0, 1, 2), 60
-_XGBOOST_NAMES = dict(
-    zip(
-        SPACE,
-        [
-            "n_estimators",
-            "max_depth",
-            "learning_rate",
-            "subsample",
-            "colsample_bytree",
-            "min_child_weight",
-            "gamma",
-            "reg_alpha",
-            "reg_lambda",
-        ],
-        strict=True,
-    )
-)
+_XGBOOST_NAMES = {
+    "trees": "n_estimators",
+    "depth": "max_depth",
+    "rate": "learning_rate",
+    "row_share": "subsample",
+    "column_share": "colsample_bytree",
+    "min_leaf": "min_child_weight",
+    "min_gain": "gamma",
+    "l1": "reg_alpha",
+    "l2": "reg_lambda",
+}
 
 
 def hold_out(

@@ -209,9 +209,8 @@ run.record(adversarial_auc=told_apart, drift=comparison.shifts().head(10))
 # next window, which is as long as the one to be scored. No fold learns from an outcome that was not yet known.
 
 # %%
-counted = fitted_before.with_counts(
-    table
-)  # Random folds cut through groups, so they take a `count` from the whole file.
+# Random folds cut through groups, so they take a `count` from the whole file.
+counted = fitted_before.with_counts(table)
 *earlier, last = (prepare(honest.features, table if plan.forward else counted, outcome, fold) for fold in plan.folds)
 show(fold_table(earlier, last))
 run.note(plan.findings)
@@ -230,10 +229,8 @@ by_split = pd.DataFrame(
 )
 plots.intervals(by_split, "value", f"One booster's score on {plan.kind} and on a random split", "ROC-AUC")
 flattery = by_split["value"].iloc[-1] - by_split["value"].iloc[:-1].mean()
-say(
-    f"A random split claims {abs(flattery):.3f} {'more' if flattery > 0 else 'less'} ROC-AUC than the {plan.kind} "
-    "deliver."
-)
+more_or_less = "more" if flattery > 0 else "less"
+say(f"A random split claims {abs(flattery):.3f} {more_or_less} ROC-AUC than the {plan.kind} deliver.")
 run.record(random_split_optimism=flattery)
 
 # %% [markdown]
@@ -373,10 +370,11 @@ removed = {
     "Without the time index": last.features.named(*TIME_INDEX),
 }
 removed |= {f"Without {name} (suspect)": last.features.made_from([name]) for name in screened.suspects[:4]}
-removed |= {
-    "Without all suspect columns": last.features.made_from(screened.suspects) if len(screened.suspects) > 1 else []
-}
-removed |= {WITHOUT_LATE: last.features.made_from(late)}
+if len(screened.suspects) > 1:
+    removed["Without all suspect columns"] = last.features.made_from(screened.suspects)
+removed[WITHOUT_LATE] = last.features.made_from(late)
+
+# %%
 by_ablation = compare_aucs(actual, sweeps.ablations(plain, judged, removed), "All columns", clusters)
 plots.intervals(
     by_ablation.iloc[1:], "difference", "What the score loses without each", "change in ROC-AUC", baseline=0
@@ -395,11 +393,10 @@ model_plots.ranking_curves(actual, {"Blend": probability, "Logistic": rivals["Lo
 model_plots.reliability_curves(
     actual, {"": {"Blend": probability}}, "Predicted against observed, in tenths of the rows"
 )
+past_rate = np.full(len(actual), judged.train_outcome.mean())
 say(
-    (
-        f"The Brier score is {brier(actual, probability):.3f}, against "
-        f"{brier(actual, np.full(len(actual), judged.train_outcome.mean())):.3f} for always giving the past rate."
-    ),
+    f"The Brier score is {brier(actual, probability):.3f},",
+    f"against {brier(actual, past_rate):.3f} for always giving the past rate.",
     f"The mean probability is {probability.mean():.1%}, and the observed rate {actual.mean():.1%}.",
 )
 
@@ -418,10 +415,8 @@ policies = {
 by_policy = policy_table(actual, policies, given.false_alarm_cost, given.miss_cost)
 show(by_policy, transposed=True)
 model_plots.score_histogram(actual, probability, cutoff, "How many decisions are close calls?")
-say(
-    f"Your costs put the cutoff at {cutoff:.2f}. "
-    f"{np.mean(abs(probability - cutoff) <= 0.1):.0%} of the rows lie within 0.1 of it."
-)
+close_calls = np.mean(abs(probability - cutoff) <= 0.1)
+say(f"Your costs put the cutoff at {cutoff:.2f}. {close_calls:.0%} of the rows lie within 0.1 of it.")
 run.record(cutoff=cutoff, policies=by_policy)
 
 # %% [markdown]
@@ -457,10 +452,10 @@ model_plots.waterfall(explanation, borderline, title)
 # ## 14. The score to expect
 #
 # The last window chose nothing, so the quote starts there; if it is small and did better than the earlier folds, it is
-# drawn down towards them. A second estimate needs no outcomes: if the probabilities
-# are right, they imply an AUC, which falls when the scored rows are closer calls. The quote moves halfway along the
-# change in that estimate. Its range adds the swing between periods to the noise of both sets of rows. No estimate
-# can foresee a change in *why* the event happens.
+# drawn down towards them. A second estimate needs no outcomes: if the probabilities are right, they imply an AUC,
+# which falls when the scored rows are closer calls. The quote moves halfway along the change in that estimate. Its
+# range adds the swing between periods to the noise of both sets of rows. No estimate can foresee a change
+# in *why* the event happens.
 
 # %%
 expected = expected_auc(actual, probability, rehearsals, shipped.probability, plan.stretch, clusters)
@@ -489,18 +484,21 @@ if WITHOUT_LATE in by_ablation.index:
     run.record(without_late_columns=without_late)
 
 # %% tags=["summary"]
+if chance_findings(expected):
+    advice = "Do not act on these scores: they may be no better than chance."
+else:
+    advice = (
+        f"Act on rows with a probability of {cutoff:.2f} or more. "
+        f"On those held-out rows this flagged {decision['flagged share']:.0%} and caught {decision['caught']:,.0f} "
+        f"of {actual.sum():,} events, with {decision['false alarms']:,.0f} false alarms."
+    )
+
+# %% tags=["summary"]
+quoted_for = "new rows" if scored is None else f"the {len(scored):,} scored rows"
 verdict = [
-    (
-        "Expect "
-        f"a ROC-AUC of {expected:.3f} on {'new rows' if scored is None else f'the {len(scored):,} scored rows'}, "
-        "where 0.5 is a coin toss and 1 is perfect."
-    ),
+    f"Expect a ROC-AUC of {expected:.3f} on {quoted_for}, where 0.5 is a coin toss and 1 is perfect.",
     f"The quote comes from {len(actual):,} rows that took no part in any choice ({plan.judging.name.lower()}).",
-    "Do not act on these scores: they may be no better than chance."
-    if chance_findings(expected)
-    else f"Act on rows with a probability of {cutoff:.2f} or more. On those held-out rows "
-    f"this flagged {decision['flagged share']:.0%} and caught {decision['caught']:,.0f} of {actual.sum():,} events, "
-    f"with {decision['false alarms']:,.0f} false alarms.",
+    advice,
     lateness,
     count_caveat(shipped.model),
 ]

@@ -62,8 +62,7 @@ from helpers.runs.run import Tile
 #
 # A line needs a customer, a date and an amount. Returns stay, and are netted against sales: a huge order that is
 # cancelled minutes later is no sign of a great customer. Identical lines are dropped only if there is an order column,
-# since without one they may be two purchases; `keep_repeated_lines` keeps them. Nothing from `as_of` on is learned
-# from.
+# since without one they may be two purchases; `keep_repeated_lines` keeps them. No model sees `as_of` or later.
 
 # %%
 log, returns = open_log(run)
@@ -111,12 +110,8 @@ if not backtested:
 
 # %%
 today = full.at(log.as_of)
-show(
-    today.features.describe(percentiles=[0.5, 0.99])
-    .T[["mean", "50%", "99%"]]
-    .set_axis(["mean", "median", "99th percentile"], axis=1),
-    ",.2f",
-)
+spread = today.features.describe(percentiles=[0.5, 0.99]).loc[["mean", "50%", "99%"]]
+show(spread.set_axis(["mean", "median", "99th percentile"]).T, ",.2f")
 
 # %% [markdown]
 # Two classic models supply some of them. BG/NBD assumes that each customer buys at a steady rate of their own, and may
@@ -295,10 +290,8 @@ coverage = money.coverage(actual, rehearsal)
 show(coverage)
 ours = money.interval_score(actual, rehearsal["low"], rehearsal["high"])
 constant = money.interval_score(actual, *money.constant_width(past_spend, past_forecast, forecast))
-say(
-    f"The interval score is {ours:,.1f}, "
-    f"{'better' if ours < constant else 'no better'} than the {constant:,.1f} of one width for everyone."
-)
+better = "better" if ours < constant else "no better"
+say(f"The interval score is {ours:,.1f}, {better} than the {constant:,.1f} of one width for everyone.")
 run.record(coverage=coverage, interval_score={"ours": ours, "constant_width": constant})
 
 # %% [markdown]
@@ -307,19 +300,17 @@ run.record(coverage=coverage, interval_score={"ours": ours, "constant_width": co
 # A hurdle can be opened stage by stage, so these charts come from the best one, as fitted for the last backtest.
 
 # %%
-say(
-    f"The charts and `p_purchase` come from the {best_hurdle}"
-    + ("." if champion == best_hurdle else f", not from the champion ({champion}).")
-    if backtested
-    else f"The charts come from the {best_hurdle}. The forecast and `p_purchase` come from BG/NBD."
-)
-stages = {
-    name: stage
-    for name, stage in {"Will they buy?": hurdle.classifier_, "How much, if so?": hurdle.regressor_}.items()
-    if stage
-}
+if not backtested:
+    say(f"The charts come from the {best_hurdle}. The forecast and `p_purchase` come from BG/NBD.")
+elif champion == best_hurdle:
+    say(f"The charts and `p_purchase` come from the {best_hurdle}.")
+else:
+    say(f"The charts and `p_purchase` come from the {best_hurdle}, not from the champion ({champion}).")
+
+# %%
+stages = {"Will they buy?": hurdle.classifier_, "How much, if so?": hurdle.regressor_}
 plots.bars(
-    {name: stage.importance() for name, stage in stages.items()},
+    {name: stage.importance() for name, stage in stages.items() if stage},
     f"What each stage of the {best_hurdle} relies on",
     "share of gain",
     most=8,
@@ -403,7 +394,7 @@ if delivered is not None:
         Tile(
             "Total delivered",
             f"{symbol}{amount(delivered.sum())}",
-            f"{'inside' if expected.holds(delivered.sum()) else 'outside'} the range; seen only after the quote",
+            f"{expected.place(delivered.sum())} the range; seen only after the quote",
         )
     )
 

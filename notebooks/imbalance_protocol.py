@@ -315,16 +315,8 @@ run.record(stability=by_group)
 # shipped pipeline under a change of prevalence; rows within 0.05 log-odds of the cutoff; and kinds of bad outcome.
 
 # %%
-show(
-    robustness.by_ratio(
-        {name: boosted[name] for name in (REBALANCED["weights"], REBALANCED["sampler"])},
-        [0.1, 0.3, 1],
-        train,
-        validation,
-        rules,
-    ),
-    ".3f",
-)
+with_ratio = {name: boosted[name] for name in (REBALANCED["weights"], REBALANCED["sampler"])}
+show(robustness.by_ratio(with_ratio, [0.1, 0.3, 1], train, validation, rules), ".3f")
 show(robustness.by_prevalence(judged, chosen))
 show(robustness.near_ties(judged))
 show(robustness.by_kind(judged, book.kinds_of_bad(cohorts.primary)))
@@ -365,14 +357,8 @@ show(within_capacity, empty="No capacity is declared.")
 if len(cohorts.waiting):
     impatient = fit_arm(one_seed, book.cohort(TRAIN, cohorts.waiting).labelled, validation.labelled)
     hindsight = auc(cohort.outcome, impatient.decision_function(cohort.frame))
-    say(
-        compared(
-            f"Ignoring the {given.label_delay_days}-day label delay would show a ROC-AUC of",
-            hindsight,
-            "what could be had in time",
-            leaning["All columns"],
-        )
-    )
+    ignoring = f"Ignoring the {given.label_delay_days}-day label delay would show a ROC-AUC of"
+    say(compared(ignoring, hindsight, "what could be had in time", leaning["All columns"]))
 
 # %%
 before, after = (table.iloc[cohorts.rows[name]] for name in (TRAIN, cohorts.primary))
@@ -383,12 +369,8 @@ plots.bars(
     "share of gain",
     most=6,
 )
-run.note(
-    [
-        *drift.adversarial_findings(told_apart, drivers),
-        *([] if inputs.scored is None else drift.compare(features, before, inputs.scored).findings()),
-    ]
-)
+shifted = [] if inputs.scored is None else drift.compare(features, before, inputs.scored).findings()
+run.note([*drift.adversarial_findings(told_apart, drivers), *shifted])
 run.record(adversarial_auc=told_apart)
 
 # %% [markdown]

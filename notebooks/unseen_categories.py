@@ -106,11 +106,10 @@ counted = fitted.with_counts(table)
     prepare(inputs.features, counted, outcome, fold) for fold in [*folds, random_folds(outcome, 5, given.seed)[0]]
 )
 lab = Lab.open(column, by_level, stratified)
+held_out = levels_per_fold(inputs, group, folds)
 say(
-    (
-        f"There are {len(folds)} level folds. Each holds out about {levels_per_fold(inputs, group, folds):.0f} levels, "
-        f"which make up {group.unseen_share:.0%} of its judged rows."
-    ),
+    f"There are {len(folds)} level folds.",
+    f"Each holds out about {held_out:.0f} levels, which make up {group.unseen_share:.0%} of its judged rows.",
     "They also learn from earlier rows and judge later ones." if looks_forward(inputs) else "",
 )
 
@@ -126,9 +125,8 @@ forest = TreeClassifier(
     **forest_settings(trees // 5, leaves=200, column_share=max(0.05, width**-0.5), bins=31, seed=given.seed)
 )
 NUMBERED, FOREST = "Forest, numbered levels", "Forest without the column"
-lab = lab.tried(NUMBERED, make_pipeline(LabelNumbers(column), forest)).tried(
-    FOREST, make_pipeline(Without(column), forest)
-)
+lab = lab.tried(NUMBERED, make_pipeline(LabelNumbers(column), forest))
+lab = lab.tried(FOREST, make_pipeline(Without(column), forest))
 importance = fit_fold(lab.models[NUMBERED], stratified)[-1].importance()
 plots.bars(
     importance,
@@ -136,20 +134,15 @@ plots.bars(
     "share of gain",
     most=8,
 )
+
+# %%
 first = lab.results(NUMBERED, FOREST)
 show(first)
+numbered, dropped = first.loc[NUMBERED], first.loc[FOREST]
 say(
+    compared("A stratified fold claims", numbered["stratified claim"], "the level folds", numbered["level folds"]),
     compared(
-        "A stratified fold claims",
-        first.loc[NUMBERED, "stratified claim"],
-        "the level folds",
-        first.loc[NUMBERED, "level folds"],
-    ),
-    compared(
-        "On unseen rows, dropping the column gives",
-        first.loc[FOREST, "unseen rows"],
-        "keeping it",
-        first.loc[NUMBERED, "unseen rows"],
+        "On unseen rows, dropping the column gives", dropped["unseen rows"], "keeping it", numbered["unseen rows"]
     ),
 )
 
@@ -220,11 +213,7 @@ best_forest = tune(
 lab = lab.tried(HYBRID, make_pipeline(hybrid, forest)).tried(TUNED_FOREST, best_forest, tuned_from=HYBRID)
 third = lab.results(NUMBERED, HYBRID, TUNED_FOREST)
 show(third)
-say(
-    compared(
-        "The encoding gives", third.loc[HYBRID, "level folds"], "numbered levels", third.loc[NUMBERED, "level folds"]
-    )
-)
+say(compared("The encoding gives", third["level folds"][HYBRID], "numbered levels", numbered["level folds"]))
 
 # %% [markdown]
 # ## 6. XGBoost, and a search
@@ -262,11 +251,8 @@ lab = lab.tried(BLIND, make_pipeline(Without(column), xgboost)).tried(ENCODED, m
 lab = lab.tried(SEARCHED, make_pipeline(smoothed, best_xgboost), tuned_from=ENCODED)
 fourth = lab.results(BLIND, ENCODED, SEARCHED)
 show(fourth)
-say(
-    compared(
-        "The search gives", fourth.loc[SEARCHED, "level folds"], "plain settings", fourth.loc[ENCODED, "level folds"]
-    )
-)
+searched, unsearched = fourth.loc[[SEARCHED, ENCODED], "level folds"]
+say(compared("The search gives", searched, "plain settings", unsearched))
 
 # %% [markdown]
 # ## 7. Models that have learned to do without the level
@@ -319,7 +305,7 @@ outer, judged = lab.outer()
 show(outer)
 shipped = Shipped.refit(inputs, lab.build(winner))
 rehearsals = [(fold["outcome"].to_numpy(), expit(fold["margin"].to_numpy())) for _, fold in judged.groupby("fold")]
-held_levels = max(1, levels_per_fold(inputs, group, folds))
+held_levels = max(1, held_out)
 expected = expected_across_folds(
     rehearsals,
     shipped.probability,
@@ -404,10 +390,5 @@ verdict = [
 # %% tags=["summary"]
 held = judged.sort_values("unseen", ascending=False, kind="stable").drop_duplicates("row")
 scorer = shipped.scorer(run, expected)
-run.finish(
-    expected,
-    scorer,
-    {"scores.csv": shipped.scores(scorer, held["row"].to_numpy(), expit(held["margin"].to_numpy()))},
-    verdict,
-    tiles,
-)
+scores = shipped.scores(scorer, held["row"].to_numpy(), expit(held["margin"].to_numpy()))
+run.finish(expected, scorer, {"scores.csv": scores}, verdict, tiles)

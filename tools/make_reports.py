@@ -32,9 +32,7 @@ for name, (title, study, values) in REPORTS.items():
     with tempfile.TemporaryDirectory() as folder:
         metrics = execute(source_of(study), check(study, values | {"output_dir": folder}))
         shutil.copyfile(Path(folder, "report.html"), ROOT / "reports" / f"{name}.html")
-    entries.append(
-        "<h2><a "
-        f'href="{name}.html">{title}</a></h2>\n<p>{escape(metrics["verdict"][0])}<br><small>{escape(metrics["source"])}</small></p>'
-    )
+    verdict, source = escape(metrics["verdict"][0]), escape(metrics["source"])
+    entries.append(f'<h2><a href="{name}.html">{title}</a></h2>\n<p>{verdict}<br><small>{source}</small></p>')
     print(f"Wrote reports/{name}.html")
 (ROOT / "reports" / "index.html").write_text(PAGE.format("\n".join(entries)), encoding="utf-8")

@@ -159,12 +159,14 @@ class Spelling:
         if types.is_datetime64_any_dtype(column):
             return column.dt.tz_localize(None).dt.normalize().astype("datetime64[s]")
         name = str(column.name)
-        codes, distinct = factorize(column)
-        texts = _texts(pd.Series(distinct))
+        # Without the time of day, a log's million different moments are a few hundred different days.
+        moments, written = pd.factorize(column, use_na_sentinel=False)
+        codes, distinct = factorize(pd.Series(written).astype("str").str.replace(_CLOCK, "", regex=True))
+        codes, texts = codes[moments], _texts(pd.Series(distinct))
         if texts.isna().all():
             return pd.Series(pd.NaT, column.index, dtype="datetime64[s]", name=name)
         if name not in self.formats:
-            self.formats[name] = self._date_format(name, texts.dropna())
+            self.formats[name] = self._date_format(name, _texts(pd.Series(written)).dropna())
         days = self._days(texts, self.formats[name])
         self._count_unreadable(column, (days.isna() & texts.notna()).to_numpy()[codes], "a date")
         return pd.Series(days.to_numpy()[codes], column.index, name=name)
@@ -176,10 +178,11 @@ class Spelling:
             days = pd.to_datetime(counted.where(counted.abs() < 80_000) // 1, unit="D")
         else:
             day_form = _dashed(pd.Series([re.sub(r"[T ,]+%[HI].*", "", form)]))[0]
-            days = pd.to_datetime(_dashed(texts), format=day_form, errors="coerce")
+            dashed = _dashed(texts)
+            days = pd.to_datetime(dashed, format=day_form, errors="coerce")
             # Excel turns only some cells of a column into real dates, which arrive in the one unambiguous order.
             if "%Y-%d" not in day_form:
-                days = days.fillna(pd.to_datetime(_dashed(texts), format="%Y-%m-%d", errors="coerce"))
+                days = days.fillna(pd.to_datetime(dashed, format="%Y-%m-%d", errors="coerce"))
         return days.where(days.dt.year.between(1800, 2300)).astype("datetime64[s]")
 
     def _fitting_formats(self, texts: pd.Series, least: float) -> list[str]:

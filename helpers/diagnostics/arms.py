@@ -12,6 +12,7 @@ from helpers.diagnostics.drift import stability_index
 from helpers.evaluation.decisions import confusion, row_costs
 from helpers.evaluation.metrics import Ranking, brier
 from helpers.models.protocol import Cohort, Frozen, Rules
+from helpers.models.rebalancing import Arm
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,18 @@ class Judged:
     rules: Rules
 
     @cached_property
+    def seed_margins(self) -> dict[str, np.ndarray]:
+        """A row of log-odds for each of a pipeline's seeds. Pipelines that differ only in their cutoff share them."""
+        frame = self.cohort.frame
+        by_model = {
+            model: model.seed_margins(frame) if isinstance(model, Arm) else model.decision_function(frame)[None]
+            for model in {arm.model for arm in self.arms.values()}
+        }
+        return {name: by_model[arm.model] for name, arm in self.arms.items()}
+
+    @cached_property
     def margins(self) -> dict[str, np.ndarray]:
-        return {name: arm.model.decision_function(self.cohort.frame) for name, arm in self.arms.items()}
+        return {name: by_seed.mean(axis=0) for name, by_seed in self.seed_margins.items()}
 
     def calibrated(self, name: str) -> np.ndarray:
         return self.arms[name].calibration.probability(self.margins[name])

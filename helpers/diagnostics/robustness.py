@@ -10,8 +10,9 @@ from helpers.diagnostics.arms import Judged
 from helpers.evaluation.intervals import Interval, interval
 from helpers.evaluation.metrics import Ranking
 from helpers.evaluation.splits import rarer_count
-from helpers.models.protocol import BASELINE, MOVED, REFERENCE, Cohort, Rules
-from helpers.models.rebalancing import Arm, fit_arm
+from helpers.models.parallel import each_pair
+from helpers.models.protocol import BASELINE, MOVED, REFERENCE, Cohort, Rules, first_seed_score
+from helpers.models.rebalancing import Arm
 from helpers.models.sweeps import changed
 
 LEVEL = 0.95
@@ -34,9 +35,7 @@ def paired_difference(
 
 
 def seed_scores(judged: Judged, name: str) -> np.ndarray:
-    model = judged.arms[name].model
-    margins = model.seed_margins(judged.cohort.frame) if isinstance(model, Arm) else [judged.margins[name]]
-    return np.array([judged.rules.statistic(judged.cohort, margin)() for margin in margins])
+    return np.array([judged.rules.statistic(judged.cohort, margin)() for margin in judged.seed_margins[name]])
 
 
 def differences(judged: Judged) -> pd.DataFrame:
@@ -138,12 +137,9 @@ def by_ratio(
     """The primary metric on validation as the weight or the sampling ratio changes, with the first seed."""
 
     def score(arm: Arm, ratio: float) -> float:
-        fitted = fit_arm(changed(arm, ratio=ratio, seeds=arm.seeds[:1]), train.labelled, validation.labelled)
-        return rules.score(fitted, validation)
+        return first_seed_score(changed(arm, ratio=ratio), train, validation, rules)
 
-    return pd.DataFrame(
-        {f"ratio {ratio:g}": {name: score(arm, ratio) for name, arm in arms.items()} for ratio in ratios}
-    )
+    return pd.DataFrame(each_pair(score, arms.values(), ratios), list(arms), [f"ratio {ratio:g}" for ratio in ratios])
 
 
 def by_prevalence(judged: Judged, name: str) -> pd.DataFrame:

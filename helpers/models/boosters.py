@@ -184,9 +184,9 @@ class Trees(BaseEstimator):
             "logging_level": "Silent",
             "allow_writing_files": False,
         }
-        return catboost.CatBoost(settings).fit(self._pool(frame, y, weights))
+        return catboost.CatBoost(settings).fit(self.catboost_data(frame, y, weights))
 
-    def _pool(self, frame: pd.DataFrame, y: Any = None, weights: Any = None) -> Any:
+    def catboost_data(self, frame: pd.DataFrame, y: Any = None, weights: Any = None) -> Any:
         import catboost
 
         matrix = as_matrix(frame)
@@ -221,7 +221,7 @@ class Trees(BaseEstimator):
             ]
             return np.cumsum(parts, axis=0) + self.offset_
         if self.library == "catboost":
-            pool = self._pool(frame)
+            pool = self.catboost_data(frame)
             return np.cumsum([self.native_.predict(pool, "RawFormulaVal", *span) for span in spans], axis=0)
         matrix = as_matrix(frame)
         zero = np.zeros(len(frame), dtype=np.float32)
@@ -240,7 +240,7 @@ class Trees(BaseEstimator):
             values = self.native_.predict(as_matrix(frame), pred_contrib=True)
             values = values / self.native_.current_iteration() if self.forest else values
         elif self.library == "catboost":
-            values = self.native_.get_feature_importance(self._pool(frame), type="ShapValues")
+            values = self.native_.get_feature_importance(self.catboost_data(frame), type="ShapValues")
         else:
             import xgboost
 

@@ -12,6 +12,7 @@ from scipy import special
 from helpers.evaluation.decisions import cost_cutoff
 from helpers.evaluation.metrics import Ranking
 from helpers.models.blend import Blend, Calibration
+from helpers.models.parallel import each_pair
 from helpers.models.rebalancing import Arm, fit_arm
 from helpers.models.sweeps import changed
 from helpers.models.validation import fit
@@ -138,18 +139,15 @@ class Frozen:
         return float(self.calibration.probability(np.array(self.threshold))) if np.isfinite(self.threshold) else np.inf
 
 
+def first_seed_score(arm: Arm, train: Cohort, validation: Cohort, rules: Rules) -> float:
+    return rules.score(fit_arm(changed(arm, seeds=arm.seeds[:1]), train.labelled, validation.labelled), validation)
+
+
 def search_arm(arm: Arm, settings: Sequence[dict[str, Any]], train: Cohort, validation: Cohort, rules: Rules) -> Arm:
     """Try each setting with the first seed, and fit the best on validation with every seed."""
-
-    def score(own: dict[str, Any]) -> float:
-        trial = fit_arm(
-            changed(arm, learner=changed(arm.learner, **own), seeds=arm.seeds[:1]), train.labelled, validation.labelled
-        )
-        return rules.score(trial, validation)
-
-    return fit_arm(
-        changed(arm, learner=changed(arm.learner, **max(settings, key=score))), train.labelled, validation.labelled
-    )
+    trials = [changed(arm, learner=changed(arm.learner, **own)) for own in settings]
+    scores = each_pair(partial(first_seed_score, validation=validation, rules=rules), trials, [train])
+    return fit_arm(trials[np.argmax(scores)], train.labelled, validation.labelled)
 
 
 def search_reference(models: Sequence[Any], train: Cohort, validation: Cohort, rules: Rules) -> Any:

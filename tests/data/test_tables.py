@@ -236,3 +236,16 @@ def test_quoted_text_survives_any_separator(tmp_path_factory, words, separator):
     frame.to_csv(text, sep=separator, index=False)
     (path := tmp_path_factory.mktemp("quoted") / "t.csv").write_text(text.getvalue(), encoding="utf-8")
     assert Table(path).cells()["words"].tolist() == words
+
+
+def test_bytes_that_the_named_encoding_lacks_are_refused(read):
+    with pytest.raises(UserError, match="Set `encoding`"):
+        read(("city,n\n" + "plain,1\n" * 40_000 + "Köln,2\n").encode("cp1252"), encoding="utf-8")
+
+
+def test_moments_become_their_days_and_a_bad_one_is_counted():
+    spelling = Spelling()
+    moments = [f"13/01/2020 {hour}:05" for hour in range(20)] + ["14/01/2020 9:00 PM ", None, "", "soon 10:00"]
+    days = spelling.dates(pd.Series(moments, name="at"))
+    assert days.dt.day.fillna(0).tolist() == [13] * 20 + [14, 0, 0, 0]
+    assert spelling.unreadable == {"at": 1}

@@ -4,6 +4,7 @@ import pytest
 from scipy import special
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
 
 from helpers.evaluation.metrics import auc
 from helpers.evaluation.splits import level_folds, random_folds
@@ -213,3 +214,13 @@ def test_a_sampler_is_skipped_with_its_reason_when_events_are_not_rare(monkeypat
     monkeypatch.delattr(rebalancing, "resample")
     arm = Arm(TreeClassifier(trees=2), "sampler").fit(pd.DataFrame({"x": np.arange(100.0)}), np.arange(100) % 2)
     assert arm.record_["method"].startswith("skipped") and arm.boost_ == 1
+
+
+def test_the_kernel_machine_gives_scikit_learn_s_margins():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(1_000, 4)))
+    outcome = (table[0] * table[1] > 0).to_numpy(dtype=int)
+    ours = KernelMachine().fit(table, outcome)
+    matrix = ours.encoder_.transform(table)
+    theirs = SVC(C=ours.C, gamma=ours.gamma_).fit(matrix, outcome).decision_function(matrix)
+    np.testing.assert_allclose(ours.decision_function(table), theirs, atol=0.01)
