@@ -20,6 +20,8 @@ _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
 # Penalties and tolerances. A tight tolerance fails from precision loss at the very optimum, so a looser one follows.
 _ATTEMPTS = [(0, 1e-7), (0, 1e-5), (1e-5, 1e-5), (1e-3, 1e-5), (1e-1, 1e-5)]
 _MOST_VALUES = 30_000
+# Where the likelihood has no peak, Gamma-Gamma's p runs off, and stops in a different place on each processor.
+_LARGEST_P = 300
 
 
 def cdnow_lines(sample: bool = False) -> pd.DataFrame:
@@ -43,7 +45,7 @@ def _fitted(fitter_name: str, *columns: Any, **options: Any) -> list[float] | No
         for penalty, tolerance in _ATTEMPTS:
             with contextlib.suppress(lifetimes.utils.ConvergenceError, np.linalg.LinAlgError):
                 found = getattr(lifetimes, fitter_name)(penalty).fit(*columns, tol=tolerance, **options).params_
-                if found.between(1e-12, 1e7).all():
+                if found.between(1e-12, 1e7).all() and found.get("p", 0) < _LARGEST_P:
                     # The optimiser settles no more digits than these, and the rest differ between processors.
                     return [float(f"{value:.4g}") for value in found]
     return None

@@ -83,6 +83,15 @@ def test_one_price_for_everyone_gives_that_price():
     ) == pytest.approx(9.99, rel=0.01)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_fixed_price_for_each_customer_gives_one_fit_whatever_the_last_digits(seed):
+    rng = np.random.default_rng(seed)
+    frequency, price = rng.integers(1, 4, 300), 100 / rng.gamma(3, size=300)
+    fits = [lifetime.fit_values(frequency, price * rng.normal(1, 1e-14, 300)) for _ in range(4)]
+    assert fits[1:] == [pytest.approx(fits[0], rel=1e-9)] * 3
+    assert np.median(abs(lifetime.expected_value(fits[0], frequency, price) / price - 1)) < 0.1
+
+
 def test_the_hurdle_recovers_the_mean_in_money():
     rng = np.random.default_rng(0)
     x = rng.random((40_000, 1))
