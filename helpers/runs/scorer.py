@@ -1,9 +1,7 @@
 """A finished classification model with all that is needed to score a raw file, in batches of bounded size."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,8 +17,7 @@ from helpers.evaluation.intervals import Interval
 from helpers.evaluation.metrics import auc
 from helpers.findings import Finding
 from helpers.models.derived import group_sizes
-
-Item = TypeVar("Item")
+from helpers.models.parallel import each_piece
 
 
 def row_ids(cells: pd.DataFrame, id_column: str | None, file: str) -> pd.Series:
@@ -44,15 +41,6 @@ def outside_findings(cells: pd.DataFrame, where: dict[str, list[str]]) -> list[F
         for name, column in found.items()
         if column and not matches(cells[column], where[name]).all()
     ]
-
-
-def _read_ahead(items: Iterator[Item]) -> Iterator[Item]:
-    """Makes the next item in a thread while this one is used, since reading keeps only one core busy."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = reader.submit(next, items, None)
-            yield item
 
 
 @dataclass
@@ -90,10 +78,13 @@ class Scorer:
 
     def score_file(self, table: Table, notes: list[str], reasons: bool = False) -> Iterator[pd.DataFrame]:
         """Batches of scores. Once they are exhausted, `notes` holds the findings and the delivered score."""
+
+        def scored(cells: pd.DataFrame, ids: pd.Series, frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+            return cells, self.score_batch(ids, frame, reasons)
+
         comparison = Comparison(self.pipeline[0], self.profile)
         judged, outside = [np.empty((0, 2))], set()
-        for cells, frame in _read_ahead(self._featured(table, comparison)):
-            scores = self.score_batch(row_ids(cells, self.id_column, table.path.name), frame, reasons)
+        for cells, scores in each_piece(scored, self._featured(table, comparison)):
             outside |= set(outside_findings(cells, self.where))
             if target := match_column(self.outcome.column, cells.columns):
                 judged.append(np.column_stack([self.outcome.read(cells[target]), scores[self.score_column]]))
@@ -101,14 +92,14 @@ class Scorer:
         notes += map(str, [*comparison.findings(), *table.spelling.findings(), *table.findings(), *outside])
         notes.append(self._against_quote(np.concatenate(judged)))
 
-    def _featured(self, table: Table, comparison: Comparison) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
-        """Each batch's cells and features, counted for drift on the way."""
+    def _featured(self, table: Table, comparison: Comparison) -> Iterator[tuple[pd.DataFrame, pd.Series, pd.DataFrame]]:
+        """Each batch's cells, ids and features, counted for drift on the way."""
         features, counts = self.pipeline[0], self._counts(table)
         for cells in table.batches():
             typed = features.inputs_.typed(cells, table.spelling)
             frame = features.transform(typed.assign(**{name: sizes[cells.index] for name, sizes in counts.items()}))
             comparison.add(typed, frame)
-            yield cells, frame
+            yield cells, row_ids(cells, self.id_column, table.path.name), frame
 
     def _counts(self, table: Table) -> dict[str, np.ndarray]:
         """A first pass over the file, if the user declared a `count`."""

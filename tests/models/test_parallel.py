@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_info
 
 from helpers.findings import UserError
 from helpers.models.boosters import FILE_SUFFIX, TreeClassifier
-from helpers.models.parallel import each_pair
+from helpers.models.parallel import each_pair, each_piece
 from helpers.models.validation import fit
 
 
@@ -34,3 +34,18 @@ def test_an_error_comes_through_and_the_process_is_left_as_it_was():
     with pytest.raises(UserError, match="no"):
         each_pair(refuse, [1, 2], [1, 2])
     assert (threadpool_info(), warnings.filters) == before
+
+
+def test_pieces_come_back_whole_and_in_order_and_little_is_read_ahead():
+    made, found = [], []
+
+    def batches():
+        for start, size in enumerate([9, 8, 1, 7, 5]):
+            made.append(start)
+            yield pd.Series([start] * size), pd.DataFrame({"row": range(size)})
+
+    for piece in each_piece(lambda batch, rows: rows.assign(batch=batch), batches()):
+        found.append(piece)
+        assert len(made) <= piece["batch"].max() + 3
+    assert pd.concat(found)["row"].tolist() == [*range(9), *range(8), 0, *range(7), *range(5)]
+    assert pd.concat(found)["batch"].is_monotonic_increasing
