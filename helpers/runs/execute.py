@@ -56,7 +56,8 @@ def execute(source: Path, parameters: Parameters) -> dict[str, Any]:
     values = parameters.model_dump(mode="json", exclude_unset=True)
     shown = shareable(values)
     hidden = {name: value for name, value in values.items() if shown[name] != value}
-    for name in ("papermill", "traitlets"):
+    # Their errors reach us as exceptions. asyncio would also log the cell that an interrupt abandons.
+    for name in ("papermill", "traitlets", "asyncio"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     with folder.staging(target) as staged, folder.staging(target) as scratch:
         executed = scratch / folder.FAILED_NOTEBOOK
