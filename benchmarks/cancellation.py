@@ -12,10 +12,10 @@ from xgboost import XGBClassifier
 
 from benchmarks.common import PEERS, ROOT, WORK, report, run_peer, run_study, timed
 from helpers.data.public import locate
-from helpers.data.tables import Table
 from helpers.models.dense import Logistic, Network
 from helpers.models.validation import pipeline
 from helpers.runs.saved import load_model
+from helpers.tables.layout import Table
 
 TARGET, CUT = "is_canceled", pd.Timestamp("2017-04-27")
 PARAMETERS = ROOT / "notebooks" / "parameters" / "city_hotel.yaml"

@@ -16,8 +16,8 @@ if way == "lifetimes":
     summary = summary.set_axis(summary.index.astype("str"))
 else:
     from helpers.data.order_lines import LogLayout
-    from helpers.data.tables import Table
     from helpers.data.transactions import Log
+    from helpers.tables.layout import Table
 
     start = time.perf_counter()
     log = Log(Table(Path(lines)), LogLayout({role: role for role in ("customer", "date", "amount")}), engine=way)

@@ -9,11 +9,11 @@ from catboost import CatBoostClassifier, CatBoostRegressor
 from benchmarks.common import ROOT, report, run_study
 from helpers.data.order_lines import LogLayout
 from helpers.data.public import locate
-from helpers.data.tables import Table
 from helpers.data.transactions import Log, to_day
 from helpers.evaluation.money import r_squared
 from helpers.models import lifetime
 from helpers.models.snapshots import History, Snapshot
+from helpers.tables.layout import Table
 
 PARAMETERS = ROOT / "notebooks" / "parameters" / "online_retail.yaml"
 DATES = ("2010-12-15", "2011-03-15", "2011-06-13", "2011-09-11")

@@ -14,10 +14,10 @@ from click.testing import CliRunner
 from hypothesis import settings
 from matplotlib.figure import Figure
 
-from helpers.data.schema import Schema
-from helpers.data.tables import Spelling, Table
 from helpers.models.features import TableFeatures
 from helpers.runs.command import studies
+from helpers.tables.layout import Table, ValueParser
+from helpers.tables.schema import Schema
 
 ROOT = Path(__file__).parents[1]
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -47,7 +47,7 @@ def read(tmp_path):
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         table = Table(path, **options)
         cells = table.cells()
-        return table.spelling.typed(cells, table.spelling.kinds(cells))
+        return table.parser.typed(cells, table.parser.kinds(cells))
 
     return read_typed
 
@@ -55,7 +55,7 @@ def read(tmp_path):
 @pytest.fixture
 def features_of():
     def make(table, date=None, **options):
-        return TableFeatures(Schema(Spelling().kinds(table), date), **options)
+        return TableFeatures(Schema(ValueParser().kinds(table), date), **options)
 
     return make
 

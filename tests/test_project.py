@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["findings", "digest", "cache", "data", "evaluation", "models", "diagnostics", "reporting", "runs"]
+LAYERS = ["findings", "digest", "cache", "tables", "data", "evaluation", "models", "diagnostics", "reporting", "runs"]
 CONDA_NAMES = {"matplotlib-base": "matplotlib"}
 REQUIREMENT = re.compile(r"([\w-]+)(>=[\d.]+)?")
 

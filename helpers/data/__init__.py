@@ -1,1 +1,1 @@
-"""Files to typed tables; label cleaning; public data sets; simulators."""
+"""Order lines and their query; public data sets; simulators."""

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from helpers.data import files
 from helpers.data.engines import DuckDB, Spark
-from helpers.data.labels import MAYBE_LABELS, PLACEHOLDERS, matches
-from helpers.data.names import find_column
-from helpers.data.tables import Kind, Table
 from helpers.findings import UserError, listing
+from helpers.tables import files
+from helpers.tables.labels import MAYBE_LABELS, PLACEHOLDERS, matches
+from helpers.tables.layout import Kind, Table
+from helpers.tables.names import find_column
 
 # Money is summed in whole ten-thousandths, so that totals do not depend on the order of the additions.
 MONEY_UNIT = 10_000
@@ -52,7 +52,7 @@ def _typed_batches(table: Table, layout: LogLayout) -> Iterator[pd.DataFrame]:
     for cells in table.batches():
         columns = layout.found_in(list(cells), table.path.name)
         kinds: dict[str, Kind] = {columns[role]: "number" for role in _NUMBERS if role in columns}
-        typed = table.spelling.typed(cells, kinds | {columns["date"]: "date"})
+        typed = table.parser.typed(cells, kinds | {columns["date"]: "date"})
         roles = {role: typed[name] if name in typed else cells[name].astype("str") for role, name in columns.items()}
         if layout.drops_repeats:
             roles["whole line"] = pd.util.hash_pandas_object(cells, index=False).astype("int64")

@@ -56,7 +56,7 @@ def fetch(public: PublicData, folder: Path) -> Path:
     import pandas as pd
     import pooch
 
-    from helpers.data.tables import Table
+    from helpers.tables.layout import Table
 
     pooch.get_logger().setLevel("WARNING")
     try:

@@ -8,8 +8,8 @@ import pandas as pd
 
 from helpers.data.engines import ENGINES
 from helpers.data.order_lines import MONEY_UNIT, REASONS, LogLayout, define_lines
-from helpers.data.tables import Table
 from helpers.findings import UserError
+from helpers.tables.layout import Table
 
 YEAR = 365
 WINDOWS = (30, 90, 180, YEAR)

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import normalized_mutual_info_score
 
-from helpers.data.labels import Vocabulary, factorize
 from helpers.diagnostics.bins import binned, named_bins, short
 from helpers.evaluation.intervals import rate_interval
 from helpers.findings import listing
 from helpers.models.features import REASONS, WIDE_LEVELS, TableFeatures
+from helpers.tables.labels import Vocabulary, factorize
 
 FEWEST_SHOWN = 20
 

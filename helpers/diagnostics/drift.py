@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from helpers.data.names import names_a_person
 from helpers.diagnostics.bins import bin_edges, bin_numbers
 from helpers.evaluation.metrics import auc
 from helpers.evaluation.splits import random_folds
@@ -15,6 +14,7 @@ from helpers.findings import Finding, listing
 from helpers.models.boosters import TreeClassifier
 from helpers.models.features import UNKNOWN, WIDE_LEVELS, TableFeatures
 from helpers.models.validation import fit
+from helpers.tables.names import names_a_person
 
 LARGE_SHIFT = 0.1
 TELLING_AUC = 0.7

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from helpers.cache import remembered
-from helpers.data.names import words
 from helpers.diagnostics.bins import binned
 from helpers.evaluation.splits import rarer_count
 from helpers.findings import Finding, listing
 from helpers.models.boosters import TreeClassifier
 from helpers.models.features import TableFeatures
 from helpers.models.validation import spread_rows
+from helpers.tables.names import words
 
 LEAK, SUSPECT = "LEAK", "SUSPECT_TIMING"
 ALONE_AUC, FEW_VALUES_AUC, PAIR_AUC = 0.98, 0.95, 0.99

@@ -5,12 +5,12 @@ import pandas as pd
 from sklearn.decomposition import PCA
 from sklearn.metrics import pairwise_distances
 
-from helpers.data.labels import Vocabulary
-from helpers.data.names import names_a_person
 from helpers.diagnostics.describe import explained_share
 from helpers.findings import UserError
 from helpers.models.dense import DenseEncoder
 from helpers.models.features import TableFeatures
+from helpers.tables.labels import Vocabulary
+from helpers.tables.names import names_a_person
 
 FEWEST_LEVELS = 3
 _CODE_SHARE, _COMPONENTS, _PCA_ROWS = 0.2, 10, 10_000

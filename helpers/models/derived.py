@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from helpers.data.names import match_column, words
-from helpers.data.schema import Schema
-from helpers.data.tables import Kind
 from helpers.findings import UserError, suggest
+from helpers.tables.layout import Kind
+from helpers.tables.names import match_column, words
+from helpers.tables.schema import Schema
 
 Derived = Mapping[str, Mapping[str, list[Any]]]
 

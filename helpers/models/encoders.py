@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.model_selection import KFold
 from sklearn.preprocessing import TargetEncoder
 
-from helpers.data.labels import factorize
 from helpers.models.base import COUNT_SUFFIX, categorical_columns
 from helpers.models.boosters import TreeClassifier
 from helpers.models.features import UNKNOWN
+from helpers.tables.labels import factorize
 
 
 class Stateless(TransformerMixin, BaseEstimator):

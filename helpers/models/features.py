@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 
-from helpers.data.labels import Vocabulary, tidy
-from helpers.data.names import names_a_person, words
-from helpers.data.schema import COUNT_PREFIX, Schema
-from helpers.data.tables import Kind
 from helpers.evaluation.splits import day_numbers
 from helpers.findings import UserError
 from helpers.models import derived as recipes
 from helpers.models.caps import Cap
+from helpers.tables.labels import Vocabulary, tidy
+from helpers.tables.layout import Kind
+from helpers.tables.names import names_a_person, words
+from helpers.tables.schema import COUNT_PREFIX, Schema
 
 MISSING, UNKNOWN = 0, 1
 RESERVED_LEVELS = ["(missing)", "(rare or new)"]

@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from helpers.data.labels import Vocabulary, cleaned, matches
-from helpers.data.names import find_column, names_a_person
 from helpers.data.simulate_portfolios import simulate_credit, simulate_fraud
 from helpers.diagnostics.bins import named_bins
 from helpers.diagnostics.describe import periods
@@ -23,6 +21,8 @@ from helpers.models.reject_inference import judge_reject_models, reject_models
 from helpers.runs.labelled import NO_DATE, NO_OUTCOME, SCORED, Labelled, label_rows
 from helpers.runs.run import Run
 from helpers.runs.sources import read_sources
+from helpers.tables.labels import Vocabulary, cleaned, matches
+from helpers.tables.names import find_column, names_a_person
 
 NOT_APPROVED, NOT_BOOKED, IMMATURE = "not approved", "approved but not booked", "immature"
 _YES = ["1", "approved", "approve", "accepted", "accept", "booked", "funded"]
@@ -199,7 +199,7 @@ class Book:
         frame = self.features.transform(table)
         exposure = np.ones(len(rows))
         for column in inputs.named["exposure_column"]:
-            amounts = inputs.spelling.typed(inputs.cells[[column]], {column: "number"})[column]
+            amounts = inputs.parser.typed(inputs.cells[[column]], {column: "number"})[column]
             if not amounts.max() > 0:
                 raise UserError(f"`exposure_column` {column!r} must hold amounts above zero.")
             exposure = amounts.fillna(amounts.median()).abs().loc[table.index].to_numpy()

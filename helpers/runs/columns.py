@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from helpers.data.names import find_column, named_like_code
-from helpers.data.schema import Schema, assembled_name, why_not_a_feature
-from helpers.data.tables import Kind, Spelling
 from helpers.findings import Finding, UserError, listing
 from helpers.models import derived as recipes
 from helpers.models.features import TableFeatures
+from helpers.tables.layout import Kind, ValueParser
+from helpers.tables.names import find_column, named_like_code
+from helpers.tables.schema import Schema, assembled_name, why_not_a_feature
 
 
 @dataclass(frozen=True)
@@ -50,12 +50,12 @@ class Columns:
         """The row's date, and the columns that it is assembled from."""
         return [name for name in [*self.named["date_column"], self.schema.date] if name]
 
-    def typed(self, given: Any, cells: pd.DataFrame, spelling: Spelling) -> "Columns":
+    def typed(self, given: Any, cells: pd.DataFrame, parser: ValueParser) -> "Columns":
         """With each column's type, the derived columns, and the parameters that may name those too."""
-        schema = self._schema(cells, spelling, given.derived)
+        schema = self._schema(cells, parser, given.derived)
         derived = recipes.resolve(given.derived, schema)
         every_name = [*cells, *schema.kinds, *derived]
-        named = self.named | _find(given, ["exclude", "keep", "late_columns", "caps"], every_name, spelling.file)
+        named = self.named | _find(given, ["exclude", "keep", "late_columns", "caps"], every_name, parser.file)
         _check_kinds(named, schema.kinds | recipes.derived_kinds(derived))
         feeding = _feeding(derived)
         if self.target in feeding:
@@ -105,10 +105,10 @@ class Columns:
     def _declared_labels(self) -> list[str]:
         return [*self.named["categorical"], *self.named["group_column"]]
 
-    def _schema(self, cells: pd.DataFrame, spelling: Spelling, derived: Iterable[str]) -> Schema:
+    def _schema(self, cells: pd.DataFrame, parser: ValueParser, derived: Iterable[str]) -> Schema:
         parts = self.named["date_column"]
         forced: dict[str, Kind] = dict.fromkeys([*self.roles, *self._declared_labels()], "label")
-        kinds = spelling.kinds(cells.drop(columns=[*forced, *parts])) | forced
+        kinds = parser.kinds(cells.drop(columns=[*forced, *parts])) | forced
         kinds = {name: kinds[name] for name in cells if name not in parts}
         if not parts:
             return Schema(kinds)

@@ -10,7 +10,6 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from helpers.data.order_lines import LogLayout
-from helpers.data.tables import Table
 from helpers.data.transactions import Log, to_date
 from helpers.evaluation.money import SpendBands, segments
 from helpers.findings import Finding, listing
@@ -19,6 +18,7 @@ from helpers.models.backtest import total_range
 from helpers.models.hurdle import Hurdle
 from helpers.models.season import in_season, level_factor, season_total
 from helpers.models.snapshots import History
+from helpers.tables.layout import Table
 
 FORECAST_COLUMNS = ["expected_spend", "p_purchase", "low", "high", "segment"]
 
@@ -91,7 +91,7 @@ class Forecaster:
             if (actual := delivered_spend(log, history.horizon, forecasts.index)) is not None:
                 notes.append(f"Delivered total: {actual.sum():,.0f}, {total.place(actual.sum())} the range.")
         if isinstance(table, Table):
-            notes += map(str, table.spelling.findings())
+            notes += map(str, table.parser.findings())
         yield forecasts.reset_index()
 
 

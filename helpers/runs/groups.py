@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from helpers.data.example import Example
-from helpers.data.labels import cleaned
 from helpers.diagnostics.levels import FEWEST_LEVELS, pick_group, unseen_counts
 from helpers.evaluation.splits import Fold, day_numbers, level_folds
 from helpers.findings import Finding, UserError
 from helpers.runs.labelled import Labelled, label_rows
 from helpers.runs.run import Run
 from helpers.runs.sources import read_sources
+from helpers.tables.labels import cleaned
 
 ASSUMED_SHARE = 0.5
 _LATE_SHARE, _FEWEST_JUDGED = 0.3, 100

@@ -9,10 +9,6 @@ import numpy as np
 import pandas as pd
 
 from helpers.data.example import Example
-from helpers.data.labels import entity_keys, matches
-from helpers.data.names import match_column, named_like_code
-from helpers.data.outcomes import Outcome
-from helpers.data.tables import Spelling
 from helpers.evaluation.splits import group_numbers, rarer_count
 from helpers.findings import Finding, UserError, listing
 from helpers.models.features import TableFeatures
@@ -20,6 +16,10 @@ from helpers.runs.columns import Columns
 from helpers.runs.run import Run
 from helpers.runs.scorer import outside_findings, row_ids
 from helpers.runs.sources import Source, Sources, read_sources
+from helpers.tables.labels import entity_keys, matches
+from helpers.tables.layout import ValueParser
+from helpers.tables.names import match_column, named_like_code
+from helpers.tables.outcomes import Outcome
 
 FEWEST_ROWS, FEWEST_EVENTS, ENOUGH_EVENTS = 100, 24, 200
 NO_DATE, SCORED, NO_OUTCOME = "no date", "scored, not learned from", "no outcome"
@@ -59,7 +59,7 @@ class Labelled:
     roles: dict[str, str]
     named: dict[str, list[str]]
     entity_ids: pd.Series | None
-    spelling: Spelling
+    parser: ValueParser
     truth: pd.DataFrame | None
 
     @property
@@ -104,19 +104,19 @@ def label_rows(
     `set_aside` maps further parameters to the role of the column that each names; a column with a role is no feature.
     `filters` gives further reasons to drop rows, from the cells and the dates.
     """
-    given, spelling = run.parameters, sources.data.fresh_spelling()
+    given, parser = run.parameters, sources.data.fresh_parser()
     run.forget_inputs()
     run.dropped.update(sources.data.skipped)
     run.rows_read = len(sources.data.cells) + run.dropped.total()
-    columns = Columns.named_by(given, set_aside or {}, sources.data.cells, spelling.file)
-    cells = _matching_where(run, sources.data.cells, columns.named["where"], spelling.file)
-    columns = columns.typed(given, cells, spelling)
+    columns = Columns.named_by(given, set_aside or {}, sources.data.cells, parser.file)
+    cells = _matching_where(run, sources.data.cells, columns.named["where"], parser.file)
+    columns = columns.typed(given, cells, parser)
 
-    table = columns.schema.typed(cells, spelling)
+    table = columns.schema.typed(cells, parser)
     dates = table.get(columns.schema.date)
     later = _scored_from(given.score_from, dates, len(table))
     event = Outcome.learn(cells[columns.target][~later], given.positive_label)
-    everyone = Rows(table, row_ids(cells, columns.id, spelling.file), event.read(cells[columns.target]))
+    everyone = Rows(table, row_ids(cells, columns.id, parser.file), event.read(cells[columns.target]))
     drops = {
         NO_DATE: dates is not None and dates.isna(),
         SCORED: later,
@@ -146,10 +146,10 @@ def label_rows(
         roles=columns.roles | dict.fromkeys(columns.date_names, "date"),
         named=columns.named,
         entity_ids=_entities(run, cells, columns, used),
-        spelling=spelling,
+        parser=parser,
         truth=sources.truth,
     )
-    run.note([*spelling.findings(), *columns.findings(used.table), *_order_findings(inputs)], quietly=True)
+    run.note([*parser.findings(), *columns.findings(used.table), *_order_findings(inputs)], quietly=True)
     return inputs
 
 
@@ -192,13 +192,13 @@ def _scored_from(day: Any, dates: pd.Series | None, rows: int) -> np.ndarray:
 
 def _rows_to_score(run: Run, source: Source, columns: Columns, event: Outcome) -> Rows:
     """A column that the file lacks is refused later, and only if the model needs it: a leak is often absent."""
-    cells, spelling = source.cells, source.fresh_spelling()
+    cells, parser = source.cells, source.fresh_parser()
     names = cells.columns.tolist()
     present = columns.schema.only(name for name in columns.schema.kinds if match_column(name, names))
     target = match_column(event.column, names)
     known = event.read(cells[target]) if target else pd.Series(np.nan, cells.index)
-    rows = Rows(present.typed(cells, spelling), row_ids(cells, columns.id, spelling.file), known)
-    run.note([*source.findings, *outside_findings(cells, run.parameters.where), *spelling.findings()], quietly=True)
+    rows = Rows(present.typed(cells, parser), row_ids(cells, columns.id, parser.file), known)
+    run.note([*source.findings, *outside_findings(cells, run.parameters.where), *parser.findings()], quietly=True)
     return rows
 
 
@@ -253,5 +253,5 @@ def ban(inputs: Labelled, leaks: list[str]) -> Labelled:
     """The inputs with nothing made from the leaking columns, once the rows to score are known to have all the rest."""
     features = inputs.features.without(leaks)
     if inputs.scored is not None:
-        features.without().fit(inputs.table).inputs_.typed(inputs.scored[:1], Spelling("The file to score"))
+        features.without().fit(inputs.table).inputs_.typed(inputs.scored[:1], ValueParser("The file to score"))
     return replace(inputs, features=features)

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from helpers.data.order_lines import LogLayout
 from helpers.data.public import locate
-from helpers.data.tables import Table
 from helpers.data.transactions import Log, to_date
 from helpers.findings import Finding, UserError, listing
 from helpers.models.lifetime import cdnow_lines
 from helpers.runs.run import Run
+from helpers.tables.layout import Table
 
 CDNOW = {"customer_column": "customer", "date_column": "date", "amount_column": "dollars", "currency": "$"}
 _ROLES = ("customer", "date", "amount", "quantity", "price", "order", "product")
@@ -43,7 +43,7 @@ def open_log(run: Run) -> tuple[Log, int]:
     if isinstance(source, Table):
         run.rows_read += source.skipped.total()
         run.dropped.update(source.skipped)
-        run.note(source.spelling.findings(), quietly=True)
+        run.note(source.parser.findings(), quietly=True)
     if log.absent_products:
         message = (
             f"`exclude_products` lists {listing(map(repr, log.absent_products))}, which the log never holds. "

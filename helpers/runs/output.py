@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow.csv import WriteOptions, write_csv
 
-from helpers.data.files import PARQUET, write_parquet
+from helpers.tables.files import PARQUET, write_parquet
 
 
 def escaped(texts: pd.Series) -> pd.Series:

@@ -14,9 +14,7 @@ import numpy as np
 import pandas as pd
 
 from helpers import cache
-from helpers.data import files
 from helpers.data.public import PUBLIC, locate
-from helpers.data.tables import Table
 from helpers.digest import digest
 from helpers.evaluation.intervals import Interval
 from helpers.findings import Finding
@@ -26,6 +24,8 @@ from helpers.runs.handover import STAGING, hidden_parameters, shareable
 from helpers.runs.output import write_table
 from helpers.runs.parameters import check, model_of
 from helpers.runs.saved import save_model
+from helpers.tables import files
+from helpers.tables.layout import Table
 
 METRICS_FORMAT = 1
 _LIBRARIES = (

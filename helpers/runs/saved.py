@@ -19,10 +19,10 @@ FORMAT = 1
 INDEX, CHECKSUMS, ARRAYS = "model.json", "checksums.json", "arrays.npz"
 # The only classes that a saved model can name. Their names and fields are the format.
 _CLASSES = {
-    "data.labels": ["Vocabulary"],
+    "tables.labels": ["Vocabulary"],
     "data.order_lines": ["LogLayout"],
-    "data.outcomes": ["Outcome"],
-    "data.schema": ["Schema"],
+    "tables.outcomes": ["Outcome"],
+    "tables.schema": ["Schema"],
     "diagnostics.drift": ["Profile"],
     "evaluation.money": ["SpendBands"],
     "models.blend": ["Blend"],

@@ -10,14 +10,14 @@ import pandas as pd
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from helpers.data.files import WORKBOOKS
 from helpers.data.public import locate
-from helpers.data.tables import Spelling, Table
 from helpers.findings import UserError
 from helpers.runs.output import holds_scores, write_table
 from helpers.runs.saved import load_model
 from helpers.runs.scorer import Scorer
 from helpers.runs.spark_scoring import score_on_spark
+from helpers.tables.files import WORKBOOKS
+from helpers.tables.layout import Table, ValueParser
 
 
 def score_file(
@@ -39,8 +39,8 @@ def score_file(
         if as_of:
             raise UserError(f"--as-of is for a customer-value model, and {run_folder} holds none.")
         if engine == "spark":
-            spelling = Spelling(path.name, settled["date_format"], settled["decimal"])
-            return score_on_spark(run_folder, model, file if named_on_spark else path, out, spelling, reasons)
+            parser = ValueParser(path.name, settled["date_format"], settled["decimal"])
+            return score_on_spark(run_folder, model, file if named_on_spark else path, out, parser, reasons)
         table = Table(path, **settled)
         batches = _with_progress(model.score_file(table, notes, reasons), notes, table)
     else:

@@ -7,10 +7,6 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from helpers.data.labels import matches
-from helpers.data.names import match_column
-from helpers.data.outcomes import Outcome
-from helpers.data.tables import Table, aligned
 from helpers.diagnostics.drift import Comparison, Profile
 from helpers.diagnostics.explain import Explanation
 from helpers.evaluation.intervals import Interval
@@ -18,6 +14,10 @@ from helpers.evaluation.metrics import auc
 from helpers.findings import Finding
 from helpers.models.derived import group_sizes
 from helpers.models.parallel import each_piece
+from helpers.tables.labels import matches
+from helpers.tables.layout import Table, aligned
+from helpers.tables.names import match_column
+from helpers.tables.outcomes import Outcome
 
 
 def row_ids(cells: pd.DataFrame, id_column: str | None, file: str) -> pd.Series:
@@ -89,14 +89,14 @@ class Scorer:
             if target := match_column(self.outcome.column, cells.columns):
                 judged.append(np.column_stack([self.outcome.read(cells[target]), scores[self.score_column]]))
             yield scores
-        notes += map(str, [*comparison.findings(), *table.spelling.findings(), *table.findings(), *outside])
+        notes += map(str, [*comparison.findings(), *table.parser.findings(), *table.findings(), *outside])
         notes.append(self._against_quote(np.concatenate(judged)))
 
     def _featured(self, table: Table, comparison: Comparison) -> Iterator[tuple[pd.DataFrame, pd.Series, pd.DataFrame]]:
         """Each batch's cells, ids and features, counted for drift on the way."""
         features, counts = self.pipeline[0], self._counts(table)
         for cells in table.batches():
-            typed = features.inputs_.typed(cells, table.spelling)
+            typed = features.inputs_.typed(cells, table.parser)
             frame = features.transform(typed.assign(**{name: sizes[cells.index] for name, sizes in counts.items()}))
             comparison.add(typed, frame)
             yield cells, row_ids(cells, self.id_column, table.path.name), frame
@@ -106,8 +106,8 @@ class Scorer:
         features = self.pipeline[0]
         if not features.counts():
             return {}
-        keys = [features.count_keys(features.count_inputs().typed(cells, table.spelling)) for cells in table.batches()]
-        table.spelling.unreadable.clear()
+        keys = [features.count_keys(features.count_inputs().typed(cells, table.parser)) for cells in table.batches()]
+        table.parser.unreadable.clear()
         return {name: group_sizes(np.concatenate([batch[name] for batch in keys])) for name in keys[0]}
 
     def _against_quote(self, judged: np.ndarray) -> str:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 
 from helpers.data.example import Example
-from helpers.data.tables import Spelling
 from helpers.findings import Finding
 from helpers.runs.run import Run
+from helpers.tables.layout import ValueParser
 
 
 @dataclass(frozen=True)
@@ -17,13 +17,13 @@ class Source:
     """One table as read, with the lines that were no rows as counts and as findings."""
 
     cells: pd.DataFrame
-    spelling: Spelling = field(default_factory=lambda: Spelling("the example"))
+    parser: ValueParser = field(default_factory=lambda: ValueParser("the example"))
     skipped: Counter[str] = field(default_factory=Counter)
     findings: list[Finding] = field(default_factory=list)
 
-    def fresh_spelling(self) -> Spelling:
+    def fresh_parser(self) -> ValueParser:
         """A spelling that has settled and counted nothing yet, so that the cells can be typed more than once."""
-        return replace(self.spelling, formats={}, marks={}, unreadable=Counter())
+        return replace(self.parser, formats={}, marks={}, unreadable=Counter())
 
 
 @dataclass(frozen=True)
@@ -49,4 +49,4 @@ def read_sources(run: Run, example: Callable[[], Example]) -> Sources:
 
 def _read(run: Run, parameter: str) -> Source:
     table = run.open(parameter)
-    return Source(table.cells(), table.spelling, table.skipped, table.findings())
+    return Source(table.cells(), table.parser, table.skipped, table.findings())

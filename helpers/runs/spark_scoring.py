@@ -9,14 +9,14 @@ import pandas as pd
 import pyarrow as pa
 
 from helpers.data.engines import spark_session, spark_table
-from helpers.data.files import arrow_to_pandas
-from helpers.data.names import find_column
-from helpers.data.schema import COUNT_PREFIX
-from helpers.data.tables import Spelling
 from helpers.evaluation.intervals import Interval
 from helpers.findings import UserError
 from helpers.runs.saved import load_model, model_folder
 from helpers.runs.scorer import Scorer, row_ids
+from helpers.tables.files import arrow_to_pandas
+from helpers.tables.layout import ValueParser
+from helpers.tables.names import find_column
+from helpers.tables.schema import COUNT_PREFIX
 
 _BATCH_ROWS = 100_000
 
@@ -29,7 +29,7 @@ def _unpack(files: dict[str, bytes]) -> Scorer:
 
 
 def score_on_spark(
-    run_folder: Path, scorer: Scorer, source: Path | str, out: Path, spelling: Spelling, reasons: bool
+    run_folder: Path, scorer: Scorer, source: Path | str, out: Path, parser: ValueParser, reasons: bool
 ) -> list[str]:
     """Write the scores as a new Parquet folder. Workers need this package installed; the model travels as its files."""
     if out.exists() or out.suffix.lower() == ".csv":
@@ -45,12 +45,12 @@ def score_on_spark(
     session.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", _BATCH_ROWS)
     table = spark_table(session, source)
     names, features = table.columns, scorer.pipeline[0]
-    id_position = names.index(find_column(scorer.id_column, names, "id_column", spelling.file))
+    id_position = names.index(find_column(scorer.id_column, names, "id_column", parser.file))
     table = table.toDF(*(f"c{number}" for number in range(len(names))))
     files = {path.name: path.read_bytes() for path in model_folder(run_folder).iterdir() if path.is_file()}
     counts = {f"n{number}": COUNT_PREFIX + step.name for number, step in enumerate(features.counts())}
     # The first rows are read here, so that a missing column or an unclear date is a short message and not a failed job.
-    features.inputs_.typed(arrow_to_pandas(table.limit(20_000).toArrow()).set_axis(names, axis="columns"), spelling)
+    features.inputs_.typed(arrow_to_pandas(table.limit(20_000).toArrow()).set_axis(names, axis="columns"), parser)
 
     def cells_of(batch: pa.RecordBatch) -> pd.DataFrame:
         cells = arrow_to_pandas(pa.Table.from_batches([batch]))
@@ -59,7 +59,7 @@ def score_on_spark(
     def add_keys(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         step = _unpack(files).pipeline[0]
         for batch in batches:
-            keys = step.count_keys(step.count_inputs().typed(cells_of(batch), spelling))
+            keys = step.count_keys(step.count_inputs().typed(cells_of(batch), parser))
             for column, name in counts.items():
                 batch = batch.append_column(column, pa.array(keys[name].view("int64")))
             yield batch
@@ -69,8 +69,8 @@ def score_on_spark(
         step = model.pipeline[0]
         for batch in batches:
             cells = cells_of(batch)
-            frame = step.transform(step.inputs_.typed(cells, spelling))
-            scores = model.score_batch(row_ids(cells, None, spelling.file), frame, reasons).iloc[:, 1:]
+            frame = step.transform(step.inputs_.typed(cells, parser))
+            scores = model.score_batch(row_ids(cells, None, parser.file), frame, reasons).iloc[:, 1:]
             columns = [
                 pa.array(values.tolist(), pa.string()) if values.dtype.kind == "O" else pa.array(values)
                 for _, values in scores.items()

@@ -9,8 +9,8 @@ import pytest
 
 from helpers.data.public import PublicData, fetch, locate
 from helpers.data.simulate_registrations import simulate_registrations
-from helpers.data.tables import Table
 from helpers.findings import UserError
+from helpers.tables.layout import Table
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from helpers.data.order_lines import LogLayout
-from helpers.data.tables import Table
 from helpers.data.transactions import Log, to_day
 from helpers.findings import UserError
+from helpers.tables.layout import Table
 
 LINES = """order,who,when,item,units,price
 1,007,2024-01-01 09:00,a,2,5

@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from helpers.data.schema import Schema
 from helpers.findings import UserError
 from helpers.models.caps import Cap
 from helpers.models.derived import resolve
 from helpers.models.features import UNKNOWN, TableFeatures
+from helpers.tables.schema import Schema
 
 KINDS = {
     "y": "number",

@@ -8,7 +8,6 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.utils import estimator_checks
 
 from helpers.data.order_lines import LogLayout
-from helpers.data.tables import Table
 from helpers.data.transactions import Log
 from helpers.diagnostics.purchase_fit import alive_findings
 from helpers.models import backtest, lifetime
@@ -17,6 +16,7 @@ from helpers.models.season import season_total
 from helpers.models.snapshots import History, plan_history
 from helpers.models.spend import candidates
 from helpers.runs.saved import load_model, save_model
+from helpers.tables.layout import Table
 
 LAYOUT = LogLayout({"customer": "who", "date": "when", "amount": "paid"})
 

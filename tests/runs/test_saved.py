@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers.data import files
 from helpers.digest import digest
 from helpers.findings import UserError
 from helpers.runs.parameters import STUDIES
 from helpers.runs.saved import load_model, save_model
+from helpers.tables import files
 
 # Models saved by released versions, with simulated rows and their scores. They are never regenerated.
 SAVED = Path(__file__).parents[1] / "saved_models"

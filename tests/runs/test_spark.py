@@ -7,8 +7,8 @@ import pytest
 
 from helpers.data.engines import spark_session
 from helpers.data.order_lines import LogLayout
-from helpers.data.tables import Table
 from helpers.data.transactions import Log
+from helpers.tables.layout import Table
 
 pytest.importorskip("pyspark")
 pytestmark = [

@@ -16,10 +16,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api import types
 
-from helpers.data import files
-from helpers.data.labels import MAYBE_LABELS, PLACEHOLDERS, factorize, tidy
-from helpers.data.names import match_column, name_key, named_like_code, words
 from helpers.findings import Finding, UserError, listing
+from helpers.tables import files
+from helpers.tables.labels import MAYBE_LABELS, PLACEHOLDERS, factorize, tidy
+from helpers.tables.names import match_column, name_key, named_like_code, words
 
 Kind = Literal["number", "date", "label"]
 
@@ -55,7 +55,7 @@ _SERIAL, _EPOCH_SECONDS = "spreadsheet serial", "Unix seconds"
 
 
 @dataclass
-class Spelling:
+class ValueParser:
     """How one file writes numbers and dates: what the user said, and what its cells have settled."""
 
     file: str = "the table"
@@ -339,7 +339,7 @@ class Table:
         if not path.exists():
             raise UserError(f"There is no file {str(path)!r}. Relative paths start at the working folder.")
         self.path, self.sheet, self.encoding, self.sheet_if_present = path, sheet, encoding, sheet_if_present
-        self.spelling = Spelling(path.name, date_format, decimal)
+        self.parser = ValueParser(path.name, date_format, decimal)
         self.skipped: Counter[str] = Counter()
         self.lines = 0
 
@@ -386,8 +386,8 @@ class Table:
             yield from self._sheets(files.workbook_sheets(path, self.sheet, self.sheet_if_present))
         else:
             encoding = self.encoding or files.text_encoding(path)
-            self.spelling.delimiter, width = files.text_dialect(path, encoding)
-            yield from self._under_header(files.text_batches(path, encoding, self.spelling.delimiter, width))
+            self.parser.delimiter, width = files.text_dialect(path, encoding)
+            yield from self._under_header(files.text_batches(path, encoding, self.parser.delimiter, width))
 
     def _sheets(self, sheets: dict[str, pd.DataFrame]) -> Iterator[pd.DataFrame]:
         """The one sheet that holds a table. Notes on other sheets are passed over."""

@@ -7,8 +7,8 @@ from itertools import takewhile
 import numpy as np
 import pandas as pd
 
-from helpers.data.names import names_a_person, words
-from helpers.data.tables import Kind, Spelling, aligned
+from helpers.tables.layout import Kind, ValueParser, aligned
+from helpers.tables.names import names_a_person, words
 
 COUNT_PREFIX = "count of rows: "
 
@@ -21,17 +21,17 @@ class Schema:
     date: str | None = None
     date_parts: list[str] = field(default_factory=list)
 
-    def typed(self, cells: pd.DataFrame, spelling: Spelling | None = None) -> pd.DataFrame:
+    def typed(self, cells: pd.DataFrame, parser: ValueParser | None = None) -> pd.DataFrame:
         """A raw table as a typed one. Counts that a first pass has attached come along."""
-        spelling = spelling or Spelling()
+        parser = parser or ValueParser()
         assemble = bool(self.date_parts) and self.date not in cells
         plain = {name: kind for name, kind in self.kinds.items() if not (assemble and name == self.date)}
         counts = [name for name in cells if str(name).startswith(COUNT_PREFIX)]
-        found = aligned(cells, [*plain, *(self.date_parts if assemble else [])], spelling.file)
+        found = aligned(cells, [*plain, *(self.date_parts if assemble else [])], parser.file)
         extra = {name: cells[name] for name in counts}
         if assemble:
-            extra[self.date] = spelling.row_dates(found, self.date_parts)
-        return pd.concat([spelling.typed(found, plain), pd.DataFrame(extra, cells.index)], axis="columns")
+            extra[self.date] = parser.row_dates(found, self.date_parts)
+        return pd.concat([parser.typed(found, plain), pd.DataFrame(extra, cells.index)], axis="columns")
 
     def only(self, names: Iterable[str]) -> "Schema":
         wanted = {*names, self.date}

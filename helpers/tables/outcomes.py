@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from helpers.data.labels import Vocabulary, cleaned, matches, truth_key
 from helpers.findings import UserError, listing
+from helpers.tables.labels import Vocabulary, cleaned, matches, truth_key
 
 
 @dataclass(frozen=True)

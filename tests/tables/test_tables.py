@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from helpers.data import files, tables
-from helpers.data.labels import cleaned
-from helpers.data.tables import Spelling, Table
 from helpers.findings import UserError
+from helpers.tables import files, layout
+from helpers.tables.labels import cleaned
+from helpers.tables.layout import Table, ValueParser
 
 CLEAN = "name,price,day\nCafé Müller,1234.5,2017-01-12\nBar,20.25,2017-02-01\nPub,-3,2017-04-15\n"
 SEMICOLONS = "name;price;day\nCafé Müller;1.234,50;12.01.2017\nBar;20,25;01.02.2017\nPub;-3;15.04.2017\n"
@@ -118,7 +118,7 @@ def test_an_encoding_is_seen_however_late_it_shows(read, encoding, word):
     ],
 )
 def test_date_spellings(cell, day):
-    assert Spelling().dates(pd.Series([cell], name="when"))[0] == pd.Timestamp(day)
+    assert ValueParser().dates(pd.Series([cell], name="when"))[0] == pd.Timestamp(day)
 
 
 def test_ambiguous_dates_name_the_parameter_that_settles_them(read):
@@ -150,12 +150,12 @@ def test_codes_are_no_amounts_and_an_open_end_is_no_date(read):
 
 
 def test_a_few_bad_cells_are_missing_and_counted_but_many_are_refused():
-    spelling = Spelling("f.csv")
-    values = spelling.numbers(pd.Series(["1"] * 30 + ["about 3", "#DIV/0!", "inf"], name="n"))
+    parser = ValueParser("f.csv")
+    values = parser.numbers(pd.Series(["1"] * 30 + ["about 3", "#DIV/0!", "inf"], name="n"))
     assert values.isna().sum() == 3
-    assert [found.code for found in spelling.findings()] == ["UNREADABLE_VALUES"]
+    assert [found.code for found in parser.findings()] == ["UNREADABLE_VALUES"]
     with pytest.raises(UserError, match=r"f\.csv.*'n'.*'many'"):
-        spelling.numbers(pd.Series(["1", "many", "few"], name="n"))
+        parser.numbers(pd.Series(["1", "many", "few"], name="n"))
 
 
 @pytest.mark.parametrize(
@@ -180,7 +180,7 @@ def test_bad_files_get_a_short_message(read, content, name, message):
 
 
 def test_limits_on_rows_and_unpacked_size(read, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_ROWS", 2)
+    monkeypatch.setattr(layout, "MAX_ROWS", 2)
     with pytest.raises(UserError, match="more than 2 rows"):
         read(CLEAN)
     monkeypatch.setattr(files, "MAX_UNPACKED_BYTES", 1_000)
@@ -209,7 +209,7 @@ def test_the_hotel_zip_made_on_macos(public):
 )
 def test_any_spelling_of_an_amount_reads_back(cents, form, marks):
     cells = pd.DataFrame({"a": [form.format(cent / 100).translate(str.maketrans(",.", marks)) for cent in cents]})
-    np.testing.assert_allclose(Spelling().typed(cells, {"a": "number"})["a"], np.array(cents) / 100)
+    np.testing.assert_allclose(ValueParser().typed(cells, {"a": "number"})["a"], np.array(cents) / 100)
 
 
 @given(
@@ -220,7 +220,7 @@ def test_any_spelling_of_an_amount_reads_back(cents, form, marks):
 )
 def test_dates_are_read_rightly_or_refused(days, form):
     try:
-        found = Spelling().dates(pd.Series([day.strftime(form) for day in days], name="d"))
+        found = ValueParser().dates(pd.Series([day.strftime(form) for day in days], name="d"))
     except UserError:
         assert all(day.day <= 12 for day in days)
     else:
@@ -244,8 +244,8 @@ def test_bytes_that_the_named_encoding_lacks_are_refused(read):
 
 
 def test_moments_become_their_days_and_a_bad_one_is_counted():
-    spelling = Spelling()
+    parser = ValueParser()
     moments = [f"13/01/2020 {hour}:05" for hour in range(20)] + ["14/01/2020 9:00 PM ", None, "", "soon 10:00"]
-    days = spelling.dates(pd.Series(moments, name="at"))
+    days = parser.dates(pd.Series(moments, name="at"))
     assert days.dt.day.fillna(0).tolist() == [13] * 20 + [14, 0, 0, 0]
-    assert spelling.unreadable == {"at": 1}
+    assert parser.unreadable == {"at": 1}

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers.data.labels import Vocabulary, cleaned, matches
-from helpers.data.outcomes import Outcome
-from helpers.data.schema import why_not_a_feature
 from helpers.findings import UserError
+from helpers.tables.labels import Vocabulary, cleaned, matches
+from helpers.tables.outcomes import Outcome
+from helpers.tables.schema import why_not_a_feature
 
 
 def levels(*labels, times=10):

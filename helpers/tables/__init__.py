@@ -1,0 +1,1 @@
+"""Files to typed tables: layout, parsing, labels and the schema."""
