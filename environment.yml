@@ -9,11 +9,13 @@ dependencies:
   - click>=8.2
   - filelock>=3.16
   - ipykernel>=7
+  - ipython>=9
   - joblib>=1.5
   - jupyterlab>=4.5
   - jupytext>=1.19
   - lightgbm>=4.7
   - matplotlib-base>=3.10
+  - nbclient>=0.10
   - nbconvert>=7.16
   - nbformat>=5.10
   - nbval>=0.11
