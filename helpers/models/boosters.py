@@ -73,6 +73,9 @@ class Trees(BaseEstimator):
         self.columns_ = frame.columns.tolist()
         self.categorical_ = [self.columns_.index(name) for name in categorical_columns(frame)]
         self.offset_ = 0.0
+        if self.forest:  # LightGBM's forest scores a tree that found no split as 0, so 0 has to be the mean.
+            self.offset_ = float(np.average(y, weights=weights))
+            y = y - self.offset_
         objective = _OBJECTIVES["squared" if self.forest else loss][self.library]
         growers: dict[str, Any] = {
             "lightgbm": self._grow_lightgbm,
@@ -121,11 +124,12 @@ class Trees(BaseEstimator):
             }
         elif self.monotone:
             settings["monotone_constraints"] = self._directions()
+        start = None
         if (gamma := self.focal_gamma) is not None:
             self.offset_ = focal_start(np.average(y, weights=weights), gamma)
             scale = 1.0 if weights is None else np.asarray(weights)
             settings["objective"] = lambda margin, _: [part * scale for part in focal_gradients(y, margin, gamma)]
-        start = np.full(len(y), self.offset_) if self.offset_ else None
+            start = np.full(len(y), self.offset_)
         data = lightgbm.Dataset(
             as_matrix(frame), y, weight=weights, init_score=start, categorical_feature=self.categorical_
         )
@@ -209,7 +213,8 @@ class Trees(BaseEstimator):
         """The raw output of all trees, as one row; or a row for each count of first trees, read off this one fit."""
         frame = self._frame(X)
         if self.forest:
-            return np.array([self.native_.predict(as_matrix(frame), num_iteration=n) for n in counts or [0]])
+            votes = [self.native_.predict(as_matrix(frame), num_iteration=n) for n in counts or [0]]
+            return np.array(votes) + self.offset_
         spans = list(zip([0, *(counts or [])], counts or [0], strict=False))
         if self.library == "lightgbm":
             matrix, grown = as_matrix(frame), self.native_.current_iteration()
@@ -252,7 +257,7 @@ class Trees(BaseEstimator):
         return pd.DataFrame(values, frame.index, [*self.columns_, BASE])
 
     def importance(self) -> pd.Series:
-        """Each column's share of the gain from all splits."""
+        """Each column's share of the gain from all splits. CatBoost keeps no gain, so the name says what it is."""
         if self.library == "lightgbm":
             gain = self.native_.feature_importance("gain")
         elif self.library == "catboost":
@@ -260,7 +265,8 @@ class Trees(BaseEstimator):
         else:
             found = self.native_.get_score(importance_type="total_gain")
             gain = np.array([found.get(f"f{position}", 0.0) for position in range(len(self.columns_))])
-        return pd.Series(gain / (gain.sum() or 1), self.columns_).sort_values(ascending=False, kind="stable")
+        name = "share of the change in predictions" if self.library == "catboost" else "share of gain"
+        return pd.Series(gain / (gain.sum() or 1), self.columns_, name=name).sort_values(ascending=False, kind="stable")
 
     def save_native(self, path: Path) -> None:
         if self.library == "catboost":

@@ -1,12 +1,15 @@
 """The XGBoost search: TPE over a wide space, with bad trials pruned, resumable through Optuna's database storage."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Any
 
 import joblib
 import numpy as np
 import optuna
 import pandas as pd
+from filelock import FileLock
 from sklearn.base import clone
 
 from helpers.cache import remembered
@@ -14,7 +17,7 @@ from helpers.evaluation.metrics import auc
 from helpers.findings import UserError
 from helpers.models.base import as_matrix
 from helpers.models.boosters import TreeClassifier
-from helpers.models.tuning import Space, draw, new_study
+from helpers.models.tuning import Space, draw, new_study, sampler
 from helpers.models.validation import Prepared
 
 SPACE: Space = {
@@ -34,16 +37,21 @@ _FIRST_LOOK = 0.25
 
 
 def _open(storage: str | None, name: str, seed: int, trials: int) -> optuna.Study:
-    address = storage if storage is None or "://" in storage else f"sqlite:///{storage}"
-    pruner = optuna.pruners.PercentilePruner(35, n_startup_trials=2)
+    alone: AbstractContextManager[Any] = nullcontext()
+    advice, pruner = (
+        "the address and that its driver is installed",
+        optuna.pruners.PercentilePruner(35, n_startup_trials=2),
+    )
     try:
-        begun = len(new_study(seed, trials, storage=address, study_name=name, load_if_exists=True).trials)
+        if storage and "://" not in (file := storage.removeprefix("sqlite:///")):
+            advice, path = "that it is a SQLite file, in a folder that you may write to", Path(file).expanduser()
+            path.parent.mkdir(parents=True, exist_ok=True)
+            # Two processes that both find a new file empty would both make its tables.
+            storage, alone = f"sqlite:///{path}", FileLock(f"{path}.lock")
+        with alone:
+            return new_study(seed, trials, storage=storage, study_name=name, load_if_exists=True, pruner=pruner)
     except Exception as error:  # Drivers raise their own kinds, whose text may hold the password.
-        raise UserError(
-            f"`storage` cannot be opened ({type(error).__name__}). Check the address and that its driver is installed."
-        ) from None
-    # Whoever joins a search must not draw again what was drawn at its start.
-    return new_study(seed + begun, trials, storage=address, study_name=name, load_if_exists=True, pruner=pruner)
+        raise UserError(f"`storage` cannot be opened ({type(error).__name__}). Check {advice}.") from None
 
 
 def search_xgboost(
@@ -80,6 +88,8 @@ def _search(
     space = {**SPACE, "trees": (50, max(100, min(1000, 1000 * trials // STANDARD_TRIALS)), False)}
 
     def objective(trial: optuna.Trial) -> float:
+        # A trial's number is its own, so processes that share a search never draw the same settings.
+        trial.study.sampler = sampler((base.seed * 1_009 + trial.number) % 2**32, trials)
         model, areas = clone(base).set_params(**draw(trial, space)), []
 
         def look(step: int, value: float) -> None:

@@ -37,10 +37,13 @@ def draw(trial: optuna.Trial, space: Space) -> dict[str, float]:
     }
 
 
+def sampler(seed: int, trials: int) -> optuna.samplers.TPESampler:
+    return optuna.samplers.TPESampler(seed=seed, n_startup_trials=min(10, max(3, trials // 3)))
+
+
 def new_study(seed: int, trials: int, **options: Any) -> optuna.Study:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=min(10, max(3, trials // 3)))
-    return optuna.create_study(direction="maximize", sampler=sampler, **options)
+    return optuna.create_study(direction="maximize", sampler=sampler(seed, trials), **options)
 
 
 def tree_space(model: Any) -> Space:
