@@ -4,6 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+# The findings that change what the user should do, most pressing first.
+PRESSING = [
+    *("TOO_GOOD", "EXPLORATORY", "NO_BETTER_THAN_BASELINE", "GUARDRAIL", "DOMINANT_COLUMN", "FEW_EVENTS", "LEAK"),
+    *("SUSPECT_TIMING", "PARTIAL_COVERAGE", "ANONYMOUS_CUSTOMER", "OPEN_OUTCOMES", "REPEATED_ROWS", "REPEATED_IDS"),
+    *("STRAY_DATES", "STRAY_CELLS", "UNREADABLE_VALUES", "LINES_SKIPPED", "SCORED_NOT_LATER", "OUTSIDE_WHERE"),
+    *("SHORT_HISTORY", "STALE_LOG", "NO_SEASON", "UNKNOWN_PRODUCTS", "DRIFT", "UNSEEN_LEVELS"),
+]
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -23,6 +31,10 @@ class UserError(ValueError):
     def _render_traceback_(self) -> list[str]:
         """IPython shows these lines in place of a traceback."""
         return [str(self)]
+
+
+class UnpublishedError(Exception):
+    """Results are finished, but are not where they were meant to go."""
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

@@ -32,6 +32,7 @@ id_column = None
 score_data = None
 
 # %%
+from helpers.checks.dominance import Dominant, top_column
 from helpers.runs.run import start_run
 
 run = start_run("cancellation_risk", globals())
@@ -131,7 +132,8 @@ plots.rates(by_level, outcome.mean(), "The rate of the event in wide columns")
 show(describe.overlap(described, frame), empty="There are no two wide columns to compare.")
 
 # %% [markdown]
-# Numbers are cut into bins, since their effect is seldom a straight line. The summary shows them as they were read.
+# Numbers are cut into bins, since their effect is seldom a straight line. In the summary, rounded
+# percentiles stand in for the extremes, which are single rows' values.
 
 # %%
 plots.rates(
@@ -143,8 +145,9 @@ plots.correlations(describe.correlations(described, frame, outcome), "How the mo
 # %% [markdown]
 # ## 5. Values that cannot be right
 #
-# Codes such as 9999, and stray negatives in a column that stops at zero, become missing. A far tail is capped only if
-# a wide, empty gap sets it off, so a long but plausible tail stays. Your own `caps` replace these rules.
+# A special code such as 9999 is no amount: it is taken out of its column, and each code becomes a feature of its own.
+# A far tail is capped only if a wide, empty gap sets it off, so a long but plausible tail stays, and so does a rare
+# negative. Your own `caps` replace these rules.
 
 # %%
 suspect_values = describe.suspect_values(described, {"labelled": table, "to score": scored})
@@ -167,16 +170,18 @@ say(
 # %% [markdown]
 # ## 7. Does any column give the outcome away?
 #
-# A column filled in after the event makes a brilliant and useless model. One that all but settles the outcome, alone or
-# with one other, is a `LEAK` and is left out. One with a large region of a single outcome has `SUSPECT_TIMING`: it may
-# be honest, so it stays, and section 11 shows the score without it. Row order and ids are never features.
+# A column filled in after the event makes a brilliant and useless model. It is a `LEAK`, and is left out, if it all but
+# settles the outcome, alone or with one other; if only events fill it; or if the rows to score do not have it yet. One
+# with a large region of a single outcome has `SUSPECT_TIMING`: it may be honest, so it stays, and section 11 shows the
+# score without it. Row order and ids are never features.
 #
-# From here on we make choices, so we first set aside the last window. It will judge them once.
+# From here on we make choices, so we first set aside the last window. It will judge them once, and they use only the
+# outcomes that were known when it began.
 
 # %%
 plan = plan_folds(outcome, inputs.dates, inputs.scored_dates, given.label_delay_days, inputs.entities, given.seed)
-open_rows = np.setdiff1d(np.arange(len(table)), plan.judging.test)
-screened = screen(inputs.features, table.iloc[open_rows], outcome[open_rows], inputs.named["keep"])
+open_rows = np.sort(plan.judging.train)
+screened = screen(inputs.features, table.iloc[open_rows], outcome[open_rows], inputs.named["keep"], scored=scored)
 honest = ban(inputs, screened.leaks)
 show(screened.table, most=max(8, len(screened.findings)))
 run.note(screened.findings, quietly=True)
@@ -192,14 +197,16 @@ say(f"Left out: {listing(screened.leaks)}. Suspect but used: {listing(screened.s
 # %%
 before, after = (table.iloc[open_rows], table.iloc[plan.judging.test]) if scored is None else (table, scored)
 fitted_before = honest.features.without().fit(before)
-told_apart, drivers = drift.adversarial(fitted_before, before, after, given.seed)
+ids = inputs.entities_beside(scored is not None)
+told_apart, drivers = drift.adversarial(fitted_before, before, after, given.seed, ids)
 plots.bars(
     drivers, f"What tells later rows from earlier ones (AUC {told_apart:.2f})", "share of the model's gain", most=8
 )
 comparison = drift.compare(fitted_before, before, after)
 show(comparison.shifts(), most=10)
 shifted = [found for found in comparison.findings() if scored is not None or found.code == "DRIFT"]
-run.note([*shifted, *drift.adversarial_findings(told_apart, drivers)])
+# Two random parts of one table have no earlier and later.
+run.note([*shifted, *drift.adversarial_findings(told_apart, drivers)] if plan.forward or scored is not None else [])
 run.record(adversarial_auc=told_apart, drift=comparison.shifts().head(10))
 
 # %% [markdown]
@@ -207,6 +214,7 @@ run.record(adversarial_auc=told_apart, drift=comparison.shifts().head(10))
 #
 # The model will score rows from a time that it has never seen. So each fold learns from the past and is judged on the
 # next window, which is as long as the one to be scored. No fold learns from an outcome that was not yet known.
+# As many of its rows are of a known entity, or copy a known row, as of the rows to score; without any, none is.
 
 # %%
 # Random folds cut through groups, so they take a `count` from the whole file.
@@ -357,19 +365,22 @@ say(
 run.record(last_window={"name": plan.judging.name, "brier": brier(actual, probability), "models": by_model})
 
 # %% [markdown]
-# What does the score lean on? We refit the plain booster without the dominant feature, without the time index, and
+# What does the score lean on? We refit the plain booster without the dominant column, without the time index, and
 # without the columns that may be recorded too late. Whatever is derived from a column goes with it. Nothing is chosen
 # here.
 
 # %%
-by_importance = fit_fold(plain, judged).importance().index
-dominant = by_importance[0]
+plain_fit = fit_fold(plain, judged)
+dominant = top_column(plain_fit, last.features)
 late, WITHOUT_LATE = inputs.named["late_columns"], "Without the late columns"
+WITHOUT_DOMINANT = f"Without {dominant} (dominant)"
 removed = {
-    f"Without {dominant} (dominant)": last.features.made_from([dominant]) or [dominant],
+    WITHOUT_DOMINANT: last.features.made_from([dominant]),
     "Without the time index": last.features.named(*TIME_INDEX),
 }
-removed |= {f"Without {name} (suspect)": last.features.made_from([name]) for name in screened.suspects[:4]}
+removed |= {
+    f"Without {name} (suspect)": last.features.made_from([name]) for name in screened.suspects[:4] if name != dominant
+}
 if len(screened.suspects) > 1:
     removed["Without all suspect columns"] = last.features.made_from(screened.suspects)
 removed[WITHOUT_LATE] = last.features.made_from(late)
@@ -424,7 +435,9 @@ run.record(cutoff=cutoff, policies=by_policy)
 # a little better next time; and rows within any segment are more alike, and harder to rank, than rows overall.
 
 # %%
-telling = [name for name in by_importance if name in last.features.named("category", "number", "derived")]
+telling = [
+    name for name in plain_fit.importance().index if name in last.features.named("category", "number", "derived")
+]
 show(
     weak_segments(judged.test[telling[:12]], actual, probability),
     empty="No segment has enough of both outcomes to judge.",
@@ -470,7 +483,8 @@ if shipped.probability is not None:
     evidence["Label-free, rows to score"] = auc_if_calibrated(shipped.probability)
 show(pd.Series(evidence, name="ROC-AUC"))
 say(f"Expect a ROC-AUC of {expected:.3f}.")
-run.note(chance_findings(expected))
+resting = Dominant(dominant, *by_ablation.loc[["All columns", WITHOUT_DOMINANT], "ROC-AUC"]).findings(expected.value)
+run.note([*chance_findings(expected), *resting])
 run.record(evidence=evidence, delivered=shipped.delivered())
 
 # %% tags=["summary"]
@@ -497,6 +511,7 @@ else:
 quoted_for = "new rows" if scored is None else f"the {len(scored):,} scored rows"
 verdict = [
     f"Expect a ROC-AUC of {expected:.3f} on {quoted_for}, where 0.5 is a coin toss and 1 is perfect.",
+    *(found.message for found in resting),
     f"The quote comes from {len(actual):,} rows that took no part in any choice ({plan.judging.name.lower()}).",
     advice,
     lateness,

@@ -31,7 +31,9 @@ date_column = None
 amount_column = None
 
 # %%
+from helpers.diagnostics.describe import summaries
 from helpers.runs.run import start_run
+from helpers.studies.value.log_checks import coverage_sentence
 
 run = start_run("customer_value", globals())
 
@@ -63,15 +65,17 @@ from helpers.runs.run import Tile
 # A line needs a customer, a date and an amount. Returns stay, and are netted against sales: a huge order that is
 # cancelled minutes later is no sign of a great customer. Identical lines are dropped only if there is an order column,
 # since without one they may be two purchases; `keep_repeated_lines` keeps them. No model sees `as_of` or later.
+# A line dated far from the rest is set aside, and an id that stands for many buyers, such as `GUEST`, is no customer.
 
 # %%
 log, returns = open_log(run)
 given = run.parameters
-horizon, symbol = given.horizon_days, given.currency
+horizon, symbol, covered = given.horizon_days, given.currency, coverage_sentence(log)
 show(run.row_account())
 say(
     run.source,
     f"Sales run from {to_date(log.start)} to {to_date(log.last_sale)}. Returns among the lines used: {returns:,}.",
+    covered,
 )
 
 # %% [markdown]
@@ -96,8 +100,8 @@ say(
 if not backtested:
     message = (
         f"{log.as_of - log.start} days of history are too little to backtest a {horizon}-day forecast, "
-        f"so it falls back to BG/NBD, with a wider range. The backtests in this report use {history.horizon}-day "
-        "windows and choose nothing. Give a longer log, or lower `horizon_days`."
+        f"so it falls back to BG/NBD, with a wider range. The leaderboard uses {history.horizon}-day windows "
+        "and chooses nothing. Give a longer log, or lower `horizon_days`."
     )
     run.flag("SHORT_HISTORY", message)
 
@@ -106,12 +110,12 @@ if not backtested:
 #
 # One query turns the lines into customer-days, and those before the anchor into a row per customer. *Frequency* counts
 # repeat purchase days, *recency* is the customer's age at the last of them, and *monetary value* is their mean, net of
-# returns. Two purchases on one day are one. Nothing is capped. Here are the features as of the forecast's first day.
+# returns. Two purchases on one day are one. Nothing is capped. Here are the features as of the forecast's first day;
+# the high end is the 99th percentile, rounded.
 
 # %%
 today = full.at(log.as_of)
-spread = today.features.describe(percentiles=[0.5, 0.99]).loc[["mean", "50%", "99%"]]
-show(spread.set_axis(["mean", "median", "99th percentile"]).T, ",.2f")
+show(summaries(today.features)[["mean", "median", "high end"]], ",.2f")
 
 # %% [markdown]
 # Two classic models supply some of them. BG/NBD assumes that each customer buys at a steady rate of their own, and may
@@ -132,9 +136,9 @@ run.record(lifetime_parameters=today.lifetime.parameters())
 # ## 4. What will the season do?
 #
 # A model learns who spends more than whom, but takes its level from the months that it was trained on. With over a year
-# of history we set the level from last year, in up to two ways, and take their geometric mean. One repeats last year's
-# revenue in this window, grown as recent months have, less newcomers' share. The other corrects BG/NBD's total by as
-# much as it missed a year earlier. A dash means that there was too little history, or too steep a trend, for that way.
+# of history we set every model's level from last year, in up to two ways, and take their geometric mean. One repeats
+# last year's revenue in this window, grown as recent months have, less newcomers' share. The other corrects BG/NBD's
+# total by as much as it missed a year earlier. A dash means too little history, or too steep a trend, for that way.
 
 # %%
 levels = {test.judged.name: season.season_estimates(history, test.judged.anchor) for test in [*validation, last]}
@@ -143,7 +147,7 @@ levels["BG/NBD alone"] = [
     shot.features[lifetime.SPEND].sum() for shot in [*(test.judged for test in [*validation, last]), today]
 ]
 show(levels.assign(**{"actual spend": anchors["their spend"]}), ",.0f")
-seasonal = backtested and season.season_total(full, log.as_of) is not None
+seasonal = season.season_total(full, log.as_of) is not None
 if not seasonal:
     run.flag(
         "NO_SEASON",
@@ -228,11 +232,12 @@ plots.bars(
 # forecast that is too low. The normalised Gini judges only the order: 1 is perfect and 0 is chance.
 
 # %%
-actual, features = last.judged.actual, last.judged.features
-as_shipped = (lambda test, raw: raw) if champion in NAIVE else Backtest.levelled
-forecast = as_shipped(last, last.raw(models[champion]))
+final = last if backtested else last.over(full)
+actual, features, final_days = final.judged.actual, final.judged.features, final.judged.lifetime.horizon
+as_shipped = Backtest.levelled if seasonal else lambda test, raw: raw
+forecast = as_shipped(final, final.raw(models[champion]))
 errors = money.errors(actual, forecast)
-rivals = {name: last.raw(models[name]) for name in (BG_NBD, NAIVE[1])}
+rivals = {name: final.raw(models[name]) for name in (BG_NBD, NAIVE[1])}
 beside = {
     f"{name}, no season": {
         what: measure(np.ones(len(actual))) for what, measure in money.measures(actual, rival).items()
@@ -240,7 +245,7 @@ beside = {
     for name, rival in rivals.items()
 }
 show(errors.rename(columns={"value": champion}).join(pd.DataFrame(beside)), ",.2f")
-run.record(last_backtest={"anchor": last.judged.name, "days": history.horizon, "errors": errors})
+run.record(last_backtest={"anchor": final.judged.name, "days": final_days, "errors": errors})
 
 # %%
 by_decile = money.by_group(actual, forecast, money.deciles(forecast))
@@ -257,23 +262,16 @@ plots.lines(
 )
 
 # %% [markdown]
-# Segments have limits from the earlier backtests. Grouped by *forecast*, a good model is about right in each. Grouped
-# by *actual* spend, every forecast looks biased, even a perfect one: the top group was picked for its luck and the
-# bottom for its lack of it. So judge by the first table.
+# Of those likely to buy, the top segment is a tenth. Grouped by *forecast*, a good model is about right in each.
+# Grouped by *actual* spend, every forecast looks biased, even a perfect one: the top group was picked for its luck and
+# the bottom for its lack of it. So judge by the first table.
 
 # %%
 earlier = [as_shipped(test, raw) for test, raw in zip(validation, forecasts[champion], strict=True)]
 past_spend = np.concatenate([test.judged.actual for test in validation])
 past_forecast = np.concatenate(earlier)
-past_chance = np.concatenate([test.judged.features[lifetime.BUYS] for test in validation])
-chance = purchase_chance(hurdle if backtested else None, features, features, last.total)
-rehearsal = forecast_table(
-    forecast,
-    chance,
-    money.SpendBands.learn(past_spend, past_forecast),
-    money.segment_limits(past_forecast[past_chance >= money.UNLIKELY]),
-    features.index,
-)
+chance = purchase_chance(hurdle if backtested else None, features, features, final.total if seasonal else None)
+rehearsal = forecast_table(forecast, chance, money.SpendBands.learn(past_spend, past_forecast), None, features.index)
 show(money.by_group(actual, forecast, rehearsal["segment"].array).rename(index="forecast: {}".format)[::-1])
 by_actual = money.segments(actual, actual > 0, money.segment_limits(past_spend)).rename_categories(
     {money.SEGMENTS[0]: "nothing"}
@@ -309,16 +307,13 @@ else:
 
 # %%
 stages = {"Will they buy?": hurdle.classifier_, "How much, if so?": hurdle.regressor_}
-plots.bars(
-    {name: stage.importance() for name, stage in stages.items() if stage},
-    f"What each stage of the {best_hurdle} relies on",
-    "share of gain",
-    most=8,
-)
+importance = {name: stage.importance() for name, stage in stages.items() if stage}
+measure = next((shares.name for shares in importance.values()), "")
+plots.bars(importance, f"What each stage of the {best_hurdle} relies on", measure, most=8)
 model_plots.reliability_curves(actual > 0, {"": {"P(buys)": chance}}, "Does the chance of a purchase hold?")
 
 # %%
-shown = features.sample(min(len(features), 600), random_state=given.seed)
+shown = last.judged.features.sample(min(len(last.judged.actual), 600), random_state=given.seed)
 shown = shown.iloc[np.argsort(-hurdle.predict(shown), kind="stable")]
 spenders = {"A top": len(shown) // 100, "A middle": len(shown) // 3, "A low": len(shown) * 9 // 10}
 if hurdle.classifier_ and hurdle.regressor_:
@@ -343,22 +338,20 @@ if hurdle.classifier_ and hurdle.regressor_:
 training = history.training_rows(log.as_of, 2 * most_rows)
 all_spend = np.concatenate([past_spend, actual])
 all_forecasts = np.concatenate([past_forecast, forecast])
-likely = today.features[today.features[lifetime.BUYS] >= money.UNLIKELY]
 forecaster = Forecaster(
     pipeline=Pipeline([("lifetime", today.lifetime), ("model", fit(models[champion], *training))]),
     hurdle=fit(models[best_hurdle], *training) if backtested else None,
     bands=money.SpendBands.learn(all_spend, all_forecasts),
-    limits=money.segment_limits(likely[lifetime.SPEND].to_numpy()),
-    spread=backtest.total_spread([*earlier, forecast], [*validation, last], seasonal, backtested),
+    limits=None,
+    spread=backtest.total_spread([*earlier, forecast], [*validation, final], seasonal, backtested),
     layout=log.layout,
     sample_size=given.effort.rows,
-    seasonal=seasonal and champion not in NAIVE,
     reading=run.reading,
 )
 
 # %%
 scores = forecaster.forecast(full)
-expected = backtest.total_range(scores["expected_spend"].sum(), forecaster.spread)
+expected = forecaster.expected(full, scores)
 by_segment = scores.groupby("segment", observed=True).agg(
     customers=("low", "size"),
     total=("expected_spend", "sum"),
@@ -405,9 +398,11 @@ verdict = [
         f"Expect the {len(scores):,} known customers to spend {symbol}{amount(expected.value)} in the {horizon} days "
         f"from {today.name}, very likely between {symbol}{amount(expected.low)} and {symbol}{amount(expected.high)}."
     ),
+    covered,
     (
-        f"The model is: {champion}, {'set to' if forecaster.seasonal else 'without'} last year's season. "
-        f"Its last backtest ({history.horizon} days from {last.judged.name}) took no part in any choice."
+        f"The model is: {champion}, {'set to' if seasonal else 'without'} last year's season. "
+        f"Its last backtest ({final_days} days from {final.judged.name}) took no part in any choice"
+        f"{', but had no season to go by yet' if seasonal and final.total is None else ''}."
     ),
     (
         f"Start at the top of scores.csv: a tenth of the customers hold {top_share:.0%} of the expected spend. "

@@ -32,7 +32,9 @@ target = None
 date_column = None
 
 # %%
+from helpers.checks.dominance import Dominant, top_column
 from helpers.runs.run import start_run
+from helpers.tables.privacy import short
 
 run = start_run("imbalance_protocol", globals())
 
@@ -43,9 +45,8 @@ from sklearn.pipeline import Pipeline
 
 from helpers.diagnostics import describe, drift, robustness
 from helpers.diagnostics.arms import Judged, guardrail_failures
-from helpers.diagnostics.bins import short
 from helpers.diagnostics.leakage import screen, too_good_findings
-from helpers.evaluation.cohorts import OUT_OF_TIME, TEST, TRAIN, VALIDATION, plan_cohorts
+from helpers.evaluation.cohorts import OUT_OF_TIME, RETURNING, TEST, TRAIN, VALIDATION, plan_cohorts
 from helpers.evaluation.intervals import expected_auc
 from helpers.evaluation.metrics import auc
 from helpers.findings import listing
@@ -101,9 +102,10 @@ say(
 # %% [markdown]
 # ## 3. Cohorts, and what is known in time
 #
-# Train fits, and validation chooses. Test and out-of-time only judge. No entity is in two of the first three, and all
-# their outcomes were known before the out-of-time cohort begins. That one keeps returning entities, as life does. For
-# fraud the first three also follow each other in time, where there are events enough. No cohort is ever resampled.
+# Train fits, and validation chooses. Test and out-of-time only judge. All outcomes of the first three were known before
+# the out-of-time cohort begins, and for fraud they also follow each other in time, where there are events enough. As
+# many judged rows are of a known entity, or copy a known row, as of the rows to score. Without any, none is, and
+# returning entities are judged apart. No cohort is ever resampled.
 
 # %%
 cohorts = plan_cohorts(
@@ -117,7 +119,7 @@ cohorts = plan_cohorts(
 )
 run.dropped |= {
     "outcome not known when the next cohort begins": len(cohorts.waiting),
-    "entity is in an earlier cohort": len(cohorts.repeats),
+    "entity is in another cohort": len(cohorts.repeats),
 }
 by_cohort = cohorts.table(outcome, read.dates)
 show(by_cohort)
@@ -126,13 +128,20 @@ run.note(cohorts.findings)
 run.record(cohorts=by_cohort.astype({name: "str" for name in ("from", "to") if name in by_cohort}))
 
 # %% [markdown]
-# A feature must be available when the decision is made. The leakage screen reads train and validation. Here a row's
-# date is the moment of decision, so any later date is a leak too. Month and year are no features: a scorecard outlives
-# its months.
+# A feature must be available when the decision is made. The leakage screen reads train and validation, and sees which
+# columns the rows to score have yet. Here a row's date is the moment of decision, so a later date that tells much of
+# the outcome is suspect. Month and year are no features: a scorecard outlives its months.
 
 # %%
 open_rows = np.concatenate([cohorts.rows[TRAIN], cohorts.rows[VALIDATION]])
-screened = screen(read.features, table.iloc[open_rows], outcome[open_rows], read.named["keep"], dated_at_decision=True)
+screened = screen(
+    read.features,
+    table.iloc[open_rows],
+    outcome[open_rows],
+    read.named["keep"],
+    dated_at_decision=True,
+    scored=read.scored,
+)
 inputs = ban(read, screened.leaks)
 features = inputs.features.without(ways=SEASON + TIME_INDEX).fit(table.iloc[cohorts.rows[TRAIN]])
 show(screened.table, most=max(5, len(screened.findings)))
@@ -192,7 +201,9 @@ say(f"The hypothesis will be tested on: {under_test}. The pipeline that ships is
 # %%
 reused = record_look(given.folder, declared_parameters(given), book.row_hashes(TEST, cohorts.primary))
 run.note(reused)
-tests = {name: Judged(arms, book.cohort(name), rules) for name in (TEST, cohorts.primary)}
+tests = {
+    name: Judged(arms, book.cohort(name), rules) for name in (TEST, cohorts.primary, RETURNING) if name in cohorts.rows
+}
 judged = tests[cohorts.primary]
 cohort, groups = judged.cohort, book.groups(cohorts.primary, judged.cohort)
 say(
@@ -322,11 +333,17 @@ show(robustness.near_ties(judged))
 show(robustness.by_kind(judged, book.kinds_of_bad(cohorts.primary)))
 
 # %% [markdown]
-# What does the score lean on? The baseline is refitted without the columns of suspect timing, and without any that were
-# declared late.
+# What does the score lean on? The baseline is refitted without its dominant column, without the columns of suspect
+# timing, and without any that were declared late.
 
 # %%
-doubtful = {"Without the suspect columns": screened.suspects, "Without the late columns": inputs.named["late_columns"]}
+dominant = top_column(boosted[BASELINE].members_[0], features)
+WITHOUT_DOMINANT = f"Without {dominant} (dominant)"
+doubtful = {
+    WITHOUT_DOMINANT: [dominant],
+    "Without the suspect columns": screened.suspects,
+    "Without the late columns": inputs.named["late_columns"],
+}
 one_seed = changed(boosted[BASELINE], seeds=given.all_seeds[:1])
 kept = {"All columns": list(train.frame)} | {
     name: list(train.frame.drop(columns=features.made_from(columns))) for name, columns in doubtful.items() if columns
@@ -338,10 +355,10 @@ refits = {
 }
 leaning = pd.Series(
     {name: auc(cohort.outcome, model.decision_function(cohort.frame)) for name, model in refits.items()}, name="ROC-AUC"
-)
+).reindex(list(kept), fill_value=0.5)
 importance = boosted[BASELINE].members_[0].importance()
 plots.bars(importance, "What the baseline relies on", "share of gain", most=8)
-show(leaning if len(leaning) > 1 else leaning[:0], empty="No column is suspect or declared late.")
+show(leaning)
 run.record(ablations=leaning)
 
 # %% [markdown]
@@ -362,7 +379,7 @@ if len(cohorts.waiting):
 
 # %%
 before, after = (table.iloc[cohorts.rows[name]] for name in (TRAIN, cohorts.primary))
-told_apart, drivers = drift.adversarial(features, before, after, given.seed)
+told_apart, drivers = drift.adversarial(features, before, after, given.seed, inputs.entities_beside(scored=False))
 plots.bars(
     drivers,
     f"What tells the {cohorts.primary} cohort from train (AUC {told_apart:.2f}; 0.5 is no drift)",
@@ -370,7 +387,7 @@ plots.bars(
     most=6,
 )
 shifted = [] if inputs.scored is None else drift.compare(features, before, inputs.scored).findings()
-run.note([*drift.adversarial_findings(told_apart, drivers), *shifted])
+run.note([*(drift.adversarial_findings(told_apart, drivers) if OUT_OF_TIME in tests else []), *shifted])
 run.record(adversarial_auc=told_apart)
 
 # %% [markdown]
@@ -446,7 +463,8 @@ expected = expected_auc(
     cohort.outcome, judged.calibrated(chosen), in_time, label_free, float(bool(in_time)), cohort.entities
 )
 too_good = too_good_findings(expected.value, importance, given.scenario, bool(screened.leaks))
-run.note([*too_good, *chance_findings(expected)], quietly=True)
+resting = Dominant(dominant, *leaning[["All columns", WITHOUT_DOMINANT]]).findings(expected.value)
+run.note([*too_good, *resting, *chance_findings(expected)], quietly=True)
 run.record(delivered=shipped.delivered())
 
 # %% tags=["summary"]
@@ -462,6 +480,7 @@ verdict = [
         f"{'Exploratory: the' if reused else 'The'} hypothesis that rebalancing helps is {conclusion}. "
         f"With {under_test.lower()}, {metric} changes by {gain:+.3f}."
     ),
+    *(found.message for found in resting),
     f"Hypothesis: {declared['Hypothesis']} On the {cohorts.primary} cohort, {reason}.",
     (
         f"The pipeline that ships is: {chosen}. {action}. On that cohort this flagged {mine['review rate']:.1%} of the "
@@ -484,7 +503,7 @@ tiles = [
     *(
         Tile(name, f"{expected.value + area - leaning['All columns']:.3f}", "ROC-AUC to expect")
         for name, area in leaning.items()
-        if "late" in name
+        if name == "Without the late columns"
     ),
 ]
 

@@ -32,6 +32,7 @@ id_column = None
 group_column = None
 
 # %%
+from helpers.checks.dominance import dominant_column
 from helpers.runs.run import start_run
 
 run = start_run("unseen_categories", globals())
@@ -73,7 +74,8 @@ from helpers.runs.shipping import Shipped, chance_findings, count_caveat
 # ## 1. Which column has new levels?
 #
 # We count them in every categorical column. New levels matter as far as they are common, and as far as the known ones
-# say something about the outcome. The other columns pass the leakage screen first.
+# say something about the outcome. The other columns pass the leakage screen first: here for the model that ships, and
+# again inside each fold.
 
 # %%
 read, group = load_grouped(run, cache(simulate_subjects))
@@ -85,7 +87,8 @@ say(f"We study {column}, because {group.why}.")
 run.record(group_column=column, unseen_share=group.unseen_share)
 
 # %%
-screened = screen(read.features, table, outcome, read.named["keep"])
+kept = read.named["keep"]
+screened = screen(read.features, table, outcome, kept, scored=scored)
 inputs = ban(read, screened.leaks)
 fitted = inputs.features.without().fit(table)
 run.note(
@@ -96,21 +99,27 @@ say(f"Left out as leaks: {listing(screened.leaks)}.")
 # %% [markdown]
 # Every experiment meets the same two judges. A **level fold** holds out some levels whole, and adds rows of known
 # levels until the mix is that of the file to score, whose largest new level also caps a held-out one. A **stratified
-# fold** draws rows at random, as ordinary cross-validation does: it shows what we would have claimed. Settings are
-# tuned on the first half of the level folds only.
+# fold** draws rows at random, as ordinary cross-validation does: it shows what we would have claimed. Each fold screens
+# its own training rows for leaks. Settings are tuned on the first half of the level folds, less the rows that the
+# second half will judge them on.
 
 # %%
 folds = plan_level_folds(inputs, group, 4 if given.effort.trials < 60 else 6, given.label_delay_days, given.seed)
 counted = fitted.with_counts(table)
-*by_level, stratified = (
-    prepare(inputs.features, counted, outcome, fold) for fold in [*folds, random_folds(outcome, 5, given.seed)[0]]
-)
+leaks = [screen(read.features, table.iloc[f.train], outcome[f.train], kept, scored=scored).leaks for f in folds]
+by_level = [
+    prepare(changed(inputs.features, banned=[*read.features.banned, *own]), counted, outcome, fold)
+    for fold, own in zip(folds, leaks, strict=True)
+]
+stratified = prepare(inputs.features, counted, outcome, random_folds(outcome, 5, given.seed)[0])
 lab = Lab.open(column, by_level, stratified)
 held_out = levels_per_fold(inputs, group, folds)
 say(
     f"There are {len(folds)} level folds.",
     f"Each holds out about {held_out:.0f} levels, which make up {group.unseen_share:.0%} of its judged rows.",
-    "They also learn from earlier rows and judge later ones." if looks_forward(inputs) else "",
+    "Half choose among the earlier rows; the others learn from those and judge later ones."
+    if looks_forward(inputs)
+    else "",
 )
 
 # %% [markdown]
@@ -318,7 +327,8 @@ say(
     f"Expect a ROC-AUC of {expected:.3f}.",
     f"A stratified fold would have claimed {results.loc[winner, 'stratified claim']:.3f}.",
 )
-run.note(chance_findings(expected))
+resting = dominant_column(lightgbm, by_level[-1]).findings(expected.value)
+run.note([*chance_findings(expected), *resting])
 run.record(outer_folds=outer)
 
 # %%
@@ -371,6 +381,7 @@ verdict = [
         f"Expect a ROC-AUC of {expected:.3f} on a file in which {group.unseen_share:.0%} of the rows have a new "
         f"{column}. A coin toss gives 0.5, and 1 is perfect."
     ),
+    *(found.message for found in resting),
     (
         f"The model is: {winner}. "
         f"The quote comes from {len(outer)} folds that held out whole levels, each judged by a choice made without it."

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 from helpers.models.features import TableFeatures
 from helpers.runs.command import studies
-from helpers.tables.layout import Table, ValueParser
+from helpers.tables.layout import Table, column_kinds
 from helpers.tables.schema import Schema
 
 ROOT = Path(__file__).parents[1]
@@ -47,7 +47,7 @@ def read(tmp_path):
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         table = Table(path, **options)
         cells = table.cells()
-        return table.parser.typed(cells, table.parser.kinds(cells))
+        return table.parser.typed(cells, column_kinds(cells, table.parser))
 
     return read_typed
 
@@ -55,7 +55,7 @@ def read(tmp_path):
 @pytest.fixture
 def features_of():
     def make(table, date=None, **options):
-        return TableFeatures(Schema(ValueParser().kinds(table), date), **options)
+        return TableFeatures(Schema(column_kinds(table), date), **options)
 
     return make
 
@@ -95,6 +95,22 @@ def order_lines():
     return pd.DataFrame(
         {"who": lines["who"], "when": when, "paid": (lines["size"] * rng.gamma(4, 0.25, len(lines))).round(2)}
     )
+
+
+@pytest.fixture
+def awkward_folder(tmp_path):
+    """A Parquet folder with everything that engines disagree on, and each customer's spend by hand."""
+    folder = tmp_path / "paid=9" / "lines"
+    late = pd.Timestamp("2024-01-02 23:30", tz="America/New_York")
+    parts = {
+        "shop=007/a.parquet": pd.DataFrame({"who": [1.1, 2.0], "when": late, "paid": [41, 3]}, [7, 9]),
+        "shop=007/b.pq": pd.DataFrame({"who": [1.2], "when": late + pd.Timedelta(days=1), "paid": 42.39, "note": "x"}),
+        "_temporary/a.parquet": pd.DataFrame({"who": [2.0], "when": late, "paid": 1_000}),
+    }
+    for name, part in parts.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        part.to_parquet(folder / name)
+    return folder, {"1.1": 41, "1.2": 42.39, "2": 3}
 
 
 @pytest.fixture

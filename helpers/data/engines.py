@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -12,8 +13,10 @@ from typing import Any
 
 import duckdb
 import pandas as pd
+import pyarrow as pa
 
 from helpers.findings import UserError
+from helpers.tables.parquet import Parquet
 
 MEMORY_LIMIT = "2GB"
 
@@ -43,10 +46,11 @@ class DuckDB(_Engine):
         with suppress(duckdb.InvalidInputException):  # In a kernel without widgets it is off, and refuses to be set.
             self._database.execute("SET enable_progress_bar = false")
 
-    def attach(self, name: str, source: Path | str) -> dict[str, str]:
+    def attach(self, name: str, source: Parquet | str) -> dict[str, str]:
         """Make a Parquet file or folder a view, and give its columns' types."""
-        pattern = glob.escape(str(source)) + ("/**/*.parquet" if Path(source).is_dir() else "")
-        relation = self._database.read_parquet(pattern, hive_partitioning=Path(source).is_dir())
+        assert isinstance(source, Parquet)
+        files = [glob.escape(str(file)) for file in source.files_for(lambda _: True, self.scratch)]
+        relation = self._database.read_parquet(files, hive_partitioning=False)
         relation.create_view(name)
         return {column: str(kind).lower() for column, kind in zip(relation.columns, relation.types, strict=True)}
 
@@ -88,18 +92,24 @@ def spark_session() -> Any:
     return SparkSession.builder.getOrCreate()
 
 
-def spark_table(session: Any, source: Path | str) -> Any:
-    """A Parquet file or folder, on this machine or at an address that Spark knows, or a table of the catalogue."""
+def _spark_reads(kind: pa.DataType) -> bool:
+    """Nanoseconds are refused or, in the oldest form of Parquet, moved to the session's time zone."""
+    return not (pa.types.is_timestamp(kind) and kind.unit == "ns")
+
+
+def spark_table(session: Any, source: Parquet | str, scratch: Path) -> Any:
+    """Parquet on this machine or at an address that Spark knows, or a table of the catalogue."""
     from pyspark.errors import PySparkException
 
     try:
-        if Path(source).exists():
-            return session.read.parquet(f"file://{Path(source).resolve().as_posix()}")
-        return session.read.parquet(str(source)) if "://" in str(source) else session.table(str(source))
+        if isinstance(source, Parquet):
+            files = (file.as_posix() for file in source.files_for(_spark_reads, scratch))
+            escaped = ["file://" + re.sub(r"[*?\[\]{}]", r"\\\g<0>", file) for file in files]
+            return session.read.option("recursiveFileLookup", "true").parquet(*escaped)  # No folder is a column.
+        return session.read.option("mergeSchema", "true").parquet(source) if "://" in source else session.table(source)
     except PySparkException as error:
-        raise UserError(
-            f"Spark cannot read {str(source)!r} as Parquet or as a table: {str(error).splitlines()[0]}"
-        ) from None
+        name = source if isinstance(source, str) else source.path.name
+        raise UserError(f"Spark cannot read {name!r} as Parquet or as a table: {str(error).splitlines()[0]}") from None
 
 
 class Spark(_Engine):
@@ -110,8 +120,8 @@ class Spark(_Engine):
         super().__init__()
         self._session = spark_session()
 
-    def attach(self, name: str, source: Path | str) -> dict[str, str]:
-        table = spark_table(self._session, source)
+    def attach(self, name: str, source: Parquet | str) -> dict[str, str]:
+        table = spark_table(self._session, source, self.scratch)
         table.createOrReplaceTempView(name)
         return dict(table.dtypes)
 

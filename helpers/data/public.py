@@ -69,7 +69,11 @@ def fetch(public: PublicData, folder: Path) -> Path:
                 with ZipFile(ready, "w", ZIP_DEFLATED) as archive:
                     archive.write(download, target.stem)
             else:
-                pd.concat([Table(download, sheet).cells() for sheet in _RETAIL_SHEETS]).to_parquet(ready, index=False)
+                lines = pd.concat([Table(download, sheet).cells() for sheet in _RETAIL_SHEETS])
+                # Invoices and stock codes mix numbers and words, which one Parquet column cannot.
+                lines.astype({name: "str" for name in lines if lines[name].dtype == object}).to_parquet(
+                    ready, index=False
+                )
             ready.replace(target)
     except (OSError, ValueError) as error:
         raise UserError(f"Could not download {public.address} ({error}). Save it as {target} by hand.") from error

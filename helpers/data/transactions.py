@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 
 from helpers.data.engines import ENGINES
-from helpers.data.order_lines import MONEY_UNIT, REASONS, LogLayout, define_lines
+from helpers.data.order_lines import MONEY_UNIT, NO_CUSTOMER, REASONS, STRAY_DATE, LogLayout, define_lines
 from helpers.findings import UserError
+from helpers.tables.labels import matches
 from helpers.tables.layout import Table
+from helpers.tables.strays import stray_days
 
 YEAR = 365
 WINDOWS = (30, 90, 180, YEAR)
+_CHECKED_LINES, _BUSIEST = 100_000, 200
 _EPOCH = dt.date(1970, 1, 1)
 
 
@@ -28,6 +31,23 @@ def _total(value: str, condition: str = "true") -> str:
     return f"CAST(coalesce(sum(CASE WHEN {condition} THEN {value} END), 0) AS BIGINT)"
 
 
+def shared_ids(lines: pd.Series) -> pd.Series:
+    """Of the busiest ids' numbers of lines, those of ids that stand for many buyers, such as `GUEST` or `0`.
+
+    Up to three ids do if each has five times the lines of any other, or twice and does not look like the others.
+
+    >>> shared_ids(pd.Series({"GUEST": 90, **{f"C{n}": 40 - n for n in range(40)}})).to_dict()
+    {'GUEST': 90}
+    """
+    lines = lines.sort_values(ascending=False, kind="stable")
+    numbered = lines.index.str.contains(r"\d")
+    odd = lines.index.str.fullmatch(r"0+|9{3,}|-\d+") | (~numbered & (numbered.mean() > 0.9))
+    for count in range(min(3, len(lines) // 10), 0, -1):
+        if (lines[:count] >= np.where(odd[:count], 2, 5) * lines.iloc[count]).all():
+            return lines[:count]
+    return lines[:0]
+
+
 class Log:
     """Days are whole numbers since 1970. `as_of` is the forecast's first day; `start` is the day of the first sale."""
 
@@ -36,9 +56,9 @@ class Log:
     ) -> None:
         self.layout, self.engine = layout, ENGINES[engine]()
         try:
-            self.absent_products = define_lines(self.engine, source, layout)
-            self._define_days()
-            self._settle_dates(as_of)
+            self._others, self.absent = define_lines(self.engine, source, layout)
+            self._group_lines()
+            self._define_days(f"CASE WHEN reason > 0 THEN reason {self._settle_dates(as_of)} {self._settle_ids()} END")
         except BaseException:
             self.close()
             raise
@@ -46,11 +66,14 @@ class Log:
     def close(self) -> None:
         self.engine.close()
 
-    def _define_days(self) -> None:
+    def _group_lines(self) -> None:
         """One pass over the lines. Lines that are not used are grouped too, so that each is accounted for."""
-        fields = "reason, customer, day, amount, units, order_id"
-        distinct = f"SELECT {fields}, count(*) AS copies FROM lines GROUP BY {fields}, line"
-        lines = distinct if self.layout.drops_repeats else f"SELECT {fields}, 1 AS copies FROM lines"
+        fields = "reason, customer, day, amount, order_id"
+        lines = f"SELECT {fields}, units, 1 AS copies FROM lines"
+        if self.layout.amount_per == "order":
+            lines = f"SELECT {fields}, sum(units) AS units, count(*) AS copies FROM lines GROUP BY {fields}"
+        elif self.layout.drops_repeats:
+            lines = f"SELECT {fields}, units, count(*) AS copies FROM lines GROUP BY {fields}, units, line"
         orders = "count(DISTINCT CASE WHEN amount > 0 THEN order_id END)" if "order" in self.layout.columns else "0"
         grouped = f"""
             SELECT reason, customer, day, {_total("copies")} AS copies, count(*) AS line_count,
@@ -58,12 +81,54 @@ class Log:
                    {_total("amount", "amount > 0")} AS sales,
                    {_total("units", "amount > 0")} AS units, {orders} AS orders
             FROM ({lines}) GROUP BY reason, customer, day"""
-        self.engine.define("grouped", grouped, keep=True)
+        self.engine.define("by_day", grouped, keep=True)
+
+    def _settle_dates(self, as_of: dt.date | None) -> str:
+        """SQL that marks the stray days. Those before `as_of` are found without looking past it."""
+        found = self.engine.fetch(
+            f"SELECT day, {_total('copies')} AS copies, max(sales) AS sales FROM by_day WHERE reason = 0 GROUP BY day"
+        )
+        days = found.set_index(found["day"].to_numpy(dtype=int).astype("datetime64[D]")).sort_index()
+        usual = days.drop(stray_days(days["copies"]).index)
+        if not usual["sales"].any():
+            raise UserError(
+                "The log has no sale with a customer, a date and a positive amount. Check the columns that you named."
+            )
+        self.end = int(usual["day"][usual["sales"] > 0].max()) + 1
+        self.as_of = to_day(as_of) if as_of else self.end
+        past = days[days["day"] < self.as_of]
+        past = past.drop(stray_days(past["copies"]).index)
+        sold = past["day"][past["sales"] > 0]
+        if sold.empty:
+            first_sale = to_date(usual["day"][usual["sales"] > 0].min())
+            raise UserError(f"`as_of` is {as_of}, but the first sale is on {first_sale}. Choose a later day.")
+        self.start, self.last_sale = int(sold.min()), int(sold.max())
+        first, last = int(past["day"].min()), max(int(usual["day"].max()), self.as_of - 1)
+        self.strays = days["copies"][~days["day"].between(first, last)]
+        return f"WHEN day NOT BETWEEN {first} AND {last} THEN {STRAY_DATE}"
+
+    def _settle_ids(self) -> str:
+        """SQL that marks the ids that are no one customer."""
+        declared = self.layout.anonymous
+        lines = self.engine.fetch(
+            f"""SELECT CAST(customer AS STRING) AS value, {_total("copies")} AS copies FROM by_day
+                WHERE reason = 0 AND day < {self.as_of} GROUP BY customer
+                ORDER BY 2 DESC, 1 {"" if declared else f"LIMIT {_BUSIEST}"}"""
+        ).set_index("value")["copies"]
+        self.anonymous = shared_ids(lines) if declared is None else lines[matches(lines.index.to_series(), declared)]
+        if self.anonymous.empty:
+            return "ELSE 0"
+        self.engine.register("anonymous", self.anonymous.index.to_frame(index=False))
+        return f"WHEN CAST(customer AS STRING) IN (SELECT value FROM anonymous) THEN {NO_CUSTOMER} ELSE 0"
+
+    def _define_days(self, reason: str) -> None:
+        """The customer-days that are used, once `reason` has had its say on each."""
+        totals = "copies, line_count, return_lines, net, sales, units, orders"
+        self.engine.define("grouped", f"SELECT {reason} AS reason, customer, day, {totals} FROM by_day")
         new_products, join = "0", ""
         if "product" in self.layout.columns:
-            firsts = (
-                "SELECT customer, min(day) AS day FROM lines WHERE reason = 0 AND amount > 0 GROUP BY customer, product"
-            )
+            firsts = f"""SELECT customer, min(day) AS day FROM lines
+                         WHERE reason = 0 AND amount > 0 AND day >= {self.start} GROUP BY customer, product"""
             self.engine.define(
                 "firsts",
                 f"SELECT customer, day, count(*) AS products FROM ({firsts}) GROUP BY customer, day",
@@ -77,18 +142,23 @@ class Log:
         self.engine.define("days", days, keep=True)
         self.engine.define("sampled", "SELECT * FROM days")
 
-    def _settle_dates(self, as_of: dt.date | None) -> None:
-        sold = self.engine.fetch("SELECT DISTINCT day FROM days WHERE sales > 0")["day"]
-        if sold.empty:
-            raise UserError(
-                "The log has no sale with a customer, a date and a positive amount. Check the columns that you named."
-            )
-        self.end = int(sold.max()) + 1
-        self.as_of = to_day(as_of) if as_of else self.end
-        self.start = int(sold.min())
-        if self.as_of <= self.start:
-            raise UserError(f"`as_of` is {as_of}, but the first sale is on {to_date(self.start)}. Choose a later day.")
-        self.last_sale = int(sold[sold < self.as_of].max())
+    def some_lines(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """All the lines before `as_of` of some customers, and beside them the columns that have no role, as text."""
+        every = int(self.engine.fetch(f"SELECT {_total('copies')} AS n FROM by_day")["n"][0]) // _CHECKED_LINES + 1
+        own = ["customer", "day", "order_id", "amount", "line"]
+        found = self.engine.fetch(
+            f"""SELECT {", ".join([*own, *self._others.values()])} FROM lines
+                WHERE reason = 0 AND day < {self.as_of} AND {self.engine.row_hash}(customer) % {every} = 0"""
+        )
+        return found[own], found[list(self._others.values())].set_axis(list(self._others), axis="columns")
+
+    def coverage(self) -> float:
+        """The share of the sales before `as_of` that have a customer."""
+        sales = self.engine.fetch(
+            f"""SELECT {_total("sales", "reason = 0")} AS known, {_total("sales", f"reason = {NO_CUSTOMER}")} AS rest
+                FROM grouped WHERE day < {self.as_of}"""
+        ).iloc[0]
+        return float(sales["known"] / sales.sum())
 
     def account(self) -> tuple[int, Counter[str], int]:
         """How many lines were read, how many were dropped for each reason, and how many of those used are returns."""
@@ -98,9 +168,10 @@ class Log:
                 FROM grouped GROUP BY 1, 2 ORDER BY 1, 2"""
         )
         dropped: Counter[str] = Counter()
+        repeated = "repeats its order's total" if self.layout.amount_per == "order" else "identical to another line"
         for reason, later, copies, lines, _ in counts.itertuples(index=False):
-            name = "on or after `as_of`" if later else REASONS.get(reason)
-            dropped[name or "identical to another line"] += copies if name else copies - lines
+            name = "on or after `as_of`" if later and reason != STRAY_DATE else REASONS.get(reason)
+            dropped[name or repeated] += copies if name else copies - lines
         used = counts[(counts["reason"] == 0) & ~counts["later"]]
         return int(counts["copies"].sum()), dropped, int(used["return_lines"].sum())
 

@@ -195,11 +195,12 @@ class Judged:
 def guardrail_failures(
     portfolio: pd.DataFrame, min_approval_rate: float, max_bad_rate_gap: float, max_psi: float
 ) -> pd.Series:
-    """For each pipeline, "pass" or the guardrails that it breaks."""
+    """For each pipeline, "pass" or the guardrails that it breaks. A book of no rows has no bad rate."""
+    observed, expected = (portfolio.get(f"{which} bad rate", np.nan) for which in ("observed", "expected"))
     broken = pd.DataFrame(
         {
             "approval rate": portfolio["approval rate"] < min_approval_rate,
-            "bad rate": portfolio["observed bad rate"] > portfolio["expected bad rate"] * (1 + max_bad_rate_gap),
+            "bad rate": observed > expected * (1 + max_bad_rate_gap),
             "PSI": portfolio["PSI"] > max_psi,
         }
     )

@@ -3,6 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from helpers.tables.privacy import Rounding, short
+
+__all__ = ["bin_edges", "bin_numbers", "binned", "named_bins", "short"]
+
 
 def bin_edges(values: np.ndarray, bins: int) -> np.ndarray:
     """Each bin's lowest value, but for the first's. A value in a fifth or more of the rows stands alone."""
@@ -31,23 +35,13 @@ def binned(column: pd.Series, bins: int) -> np.ndarray:
 
 
 def named_bins(column: pd.Series, bins: int) -> pd.Series:
-    """A feature's bins as ordered categories that a reader understands."""
+    """A feature's bins as ordered categories that a reader understands, under names that show no row's value."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column
     codes = binned(column, bins)
     spans = column.groupby(codes).agg(["min", "max"])
-    names = {
-        code: "(missing)" if code == 0 else short(low) if low == high else f"{short(low)} to {short(high)}"
-        for code, low, high in spans.itertuples()
-    }
+    rounding = Rounding(column)
+    names = {code: "(missing)" if code == 0 else rounding.span(low, high) for code, low, high in spans.itertuples()}
     return pd.Series(
         pd.Categorical(pd.Series(codes).map(names), list(dict.fromkeys(names.values()))), column.index, name=column.name
     )
-
-
-def short(number: float) -> str:
-    """
-    >>> short(12345.678), short(0.123456), short(3.0)
-    ('12,346', '0.123', '3')
-    """
-    return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"

@@ -7,17 +7,19 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import normalized_mutual_info_score
 
-from helpers.diagnostics.bins import binned, named_bins, short
+from helpers.diagnostics.bins import binned, named_bins
 from helpers.evaluation.intervals import rate_interval
+from helpers.evaluation.splits import day_numbers
 from helpers.findings import listing
 from helpers.models.features import REASONS, WIDE_LEVELS, TableFeatures
 from helpers.tables.labels import Vocabulary, factorize
+from helpers.tables.privacy import FEWEST_SHARING, Rounding, short
 
 FEWEST_SHOWN = 20
 
 
 def dictionary(features: TableFeatures, table: pd.DataFrame, roles: Mapping[str, str]) -> pd.DataFrame:
-    """Every column of the file: its type, its use and its range. Columns that are no features show no values."""
+    """Every column of the file: its type, its use and its rounded range. Columns that are no features show none."""
     rows = {name: ("", role, "") for name, role in roles.items()}
     for name, kind in features.schema.kinds.items():
         if name in roles and name != features.schema.date:
@@ -26,11 +28,17 @@ def dictionary(features: TableFeatures, table: pd.DataFrame, roles: Mapping[str,
         if kind == "label":
             values = f"{len(Vocabulary.learn(column).levels):,} levels"
         elif kind == "date":
-            values = f"{column.min():%Y-%m-%d} to {column.max():%Y-%m-%d}"
+            values = _months(Rounding(day_numbers(column)))
         else:
-            values = f"{short(column.min())} to {short(column.max())}"
+            values = Rounding(column).span()
         rows[name] = (kind, roles.get(name, "feature"), values)
     return pd.DataFrame.from_dict(rows, orient="index", columns=["type", "use", "values"])
+
+
+def _months(days: Rounding) -> str:
+    if np.isnan(days.low):
+        return days.span()
+    return " to ".join(str(np.datetime64(int(day), "D"))[:-3] for day in (days.low, days.high))
 
 
 def rates(groups: pd.Series, outcome: np.ndarray) -> pd.DataFrame:
@@ -97,7 +105,8 @@ def rates_by_category(
     features: TableFeatures, frame: pd.DataFrame, outcome: np.ndarray, most: int = 6
 ) -> dict[str, pd.DataFrame]:
     narrow = [name for name in features.named("category") if name not in wide_columns(features)]
-    return {name: rates(frame[name], outcome).query("rows >= 5") for name in _strength(frame, narrow, outcome)[:most]}
+    found = {name: rates(frame[name], outcome) for name in _strength(frame, narrow, outcome)[:most]}
+    return {name: levels[levels["rows"] >= FEWEST_SHARING] for name, levels in found.items()}
 
 
 def rates_by_wide_level(
@@ -132,8 +141,12 @@ def overlap(features: TableFeatures, frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def numeric_summary(features: TableFeatures, table: pd.DataFrame) -> pd.DataFrame:
-    numbers = table[features.named("number")]
-    return numbers.agg(["mean", "std", "min", "median", "max"]).T if numbers.shape[1] else pd.DataFrame()
+    return summaries(table[features.named("number")])
+
+
+def summaries(numbers: pd.DataFrame) -> pd.DataFrame:
+    """A row for each column, with rounded percentiles in place of its extremes."""
+    return pd.DataFrame([Rounding(column).summary() for _, column in numbers.items()], numbers.columns)
 
 
 def correlations(features: TableFeatures, frame: pd.DataFrame, outcome: np.ndarray, most: int = 10) -> pd.DataFrame:
@@ -145,7 +158,7 @@ def correlations(features: TableFeatures, frame: pd.DataFrame, outcome: np.ndarr
 
 
 def suspect_values(features: TableFeatures, files: Mapping[str, pd.DataFrame | None]) -> pd.DataFrame:
-    """The columns that caps change, in each file, with their range before and after."""
+    """The columns that caps change, in each file. Only nines, and codes that many rows share, are shown."""
     rows = {}
     for name in features.inputs_.of_kind("number"):
         for file, table in files.items():
@@ -154,10 +167,10 @@ def suspect_values(features: TableFeatures, files: Mapping[str, pd.DataFrame | N
             before = table[name].dropna()
             after = pd.Series(features.caps_[name].apply(before.to_numpy()), before.index)
             if (changed := before != after).any():
-                ranges = [f"{short(values.min())} to {short(values.max())}" for values in (before, after)]
-                seen = listing(map(short, before[changed].value_counts().index), most=3)
-                rows[f"{name}, {file}"] = (seen, int(after.isna().sum()), int((changed & after.notna()).sum()), *ranges)
-    return pd.DataFrame.from_dict(rows, orient="index", columns=["values", "set missing", "capped", "before", "after"])
+                codes = listing(map(short, before[after.isna()].value_counts().index), most=3)
+                counts = int(after.isna().sum()), int((changed & after.notna()).sum())
+                rows[f"{name}, {file}"] = (codes, *counts, Rounding(after).span())
+    return pd.DataFrame.from_dict(rows, orient="index", columns=["codes", "rows with a code", "capped", "usual range"])
 
 
 def feature_reasons(features: TableFeatures) -> pd.DataFrame:

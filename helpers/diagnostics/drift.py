@@ -1,13 +1,14 @@
 """Drift and unseen levels: how rows to be scored differ from the rows a model learned from."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from helpers.diagnostics.bins import bin_edges, bin_numbers
+from helpers.evaluation.entities import Entities
 from helpers.evaluation.metrics import auc
 from helpers.evaluation.splits import random_folds
 from helpers.findings import Finding, listing
@@ -15,6 +16,7 @@ from helpers.models.boosters import TreeClassifier
 from helpers.models.features import UNKNOWN, WIDE_LEVELS, TableFeatures
 from helpers.models.validation import fit
 from helpers.tables.names import names_a_person
+from helpers.tables.privacy import common_labels
 
 LARGE_SHIFT = 0.1
 TELLING_AUC = 0.7
@@ -103,7 +105,7 @@ class Comparison:
     def _unseen_finding(self, name: str) -> Finding:
         new = self.unseen[name]
         few = len(self.features.vocabularies_[name].levels) <= WIDE_LEVELS and not names_a_person(name)
-        shown = f" ({listing((repr(level[:40]) for level, _ in new.most_common()), most=3)})" if few else ""
+        shown = common_labels(pd.Series(new)) if few else ""
         count = f"over {MOST_NEW_LEVELS:,}" if len(new) > MOST_NEW_LEVELS else f"{len(new):,}"
         message = (
             f"{name} has {count} level{'s' * (len(new) > 1)} that training never saw{shown}, "
@@ -120,15 +122,25 @@ def compare(features: TableFeatures, before: pd.DataFrame, after: pd.DataFrame) 
 
 
 def adversarial(
-    features: TableFeatures, before: pd.DataFrame, after: pd.DataFrame, seed: int = 0
+    features: TableFeatures, before: pd.DataFrame, after: pd.DataFrame, seed: int = 0, ids: Sequence[pd.Series] = ()
 ) -> tuple[float, pd.Series]:
-    """How well a model tells the two tables apart without looking at the date, and the features it does it with."""
-    frames = [features.transform(table)[features.timeless()] for table in (before, after)]
-    frames = [frame.sample(min(len(frame), _ADVERSARIAL_ROWS), random_state=seed) for frame in frames]
-    both, is_after = pd.concat(frames), np.repeat([0, 1], [len(frame) for frame in frames])
-    if len(frames[1]) < 30 or both.empty:
+    """How well a model tells the two tables apart without looking at the date, and the features it does it with.
+
+    Nothing but drift may give a table away: the features are learned from both alike, copies count once, and no
+    entity in the tables' `ids` is both learned and judged.
+    """
+    tables = [features.inputs_.typed(table).drop_duplicates() for table in (before, after)]
+    tables = [table.sample(min(len(table), _ADVERSARIAL_ROWS), random_state=seed) for table in tables]
+    absent = [name for name in features.schema.kinds if name not in features.inputs_.kinds]
+    pooled = features.without(absent).fit(pd.concat(tables, ignore_index=True))
+    both = pd.concat([pooled.transform(table)[pooled.timeless()] for table in tables])
+    is_after = np.repeat([0, 1], [len(table) for table in tables])
+    if len(tables[1]) < 30 or both.empty:
         return np.nan, pd.Series(dtype=float)
-    fold = random_folds(is_after, 3, seed)[0]
+    owners = [own.reindex(table.index) for own, table in zip(ids, tables, strict=False)]
+    fold = random_folds(is_after, 3, seed, Entities.of([(pd.concat(owners), None)]) if owners else None)[0]
+    if not fold.usable(is_after):
+        return np.nan, pd.Series(dtype=float)
     model = fit(TreeClassifier(trees=100, rate=0.12, bins=63, seed=seed), both.iloc[fold.train], is_after[fold.train])
     return auc(is_after[fold.test], model.decision_function(both.iloc[fold.test])), model.importance()
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from helpers.diagnostics.bins import short
 from helpers.models.base import BASE, categorical_columns, contributions
 from helpers.models.features import TIME_INDEX, TableFeatures
+from helpers.tables.privacy import Rounding, short
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,20 @@ class Explanation:
         number = float(value)  # type: ignore[arg-type]
         return f"{name} = {np.datetime64(int(number), 'D') if name in self.days else short(number)}"
 
+    def shareable_label(self, name: str, position: int) -> str:
+        """A row's value as far as others share it: a date by its month, and a number rounded."""
+        value = self.frame[name].iloc[position]
+        if isinstance(value, str) or pd.isna(value):
+            return self.label(name, value)
+        return (
+            self.label(name, value)[:-3] if name in self.days else f"{name} = {Rounding(self.frame[name]).text(value)}"
+        )
+
     def row(self, position: int, most: int = 9) -> pd.Series:
-        """One row's largest contributions, labelled with its values, and the rest as one."""
+        """One row's largest contributions, labelled with its rounded values, and the rest as one."""
         values = self.values.iloc[position]
         top = values[values.abs().nlargest(most).index]
-        steps = top.rename(lambda name: self.label(name, self.frame[name].iloc[position]))
+        steps = top.rename(lambda name: self.shareable_label(name, position))
         if len(values) > most:
             steps[f"{len(values) - most} other features"] = values.sum() - top.sum()
         return steps

@@ -11,6 +11,7 @@ from helpers.models.dense import DenseEncoder
 from helpers.models.features import TableFeatures
 from helpers.tables.labels import Vocabulary
 from helpers.tables.names import names_a_person
+from helpers.tables.privacy import FEWEST_SHARING
 
 FEWEST_LEVELS = 3
 _CODE_SHARE, _COMPONENTS, _PCA_ROWS = 0.2, 10, 10_000
@@ -87,8 +88,13 @@ def level_map(
     known = features.vocabularies_[column]
     labels = pd.concat([part[column].astype("str") for part in parts], ignore_index=True)
     level, new = known.clean(labels), known.encode(labels) == Vocabulary.UNSEEN
-    if names_a_person(column):
-        level = level.cat.rename_categories([f"level {n + 1}" for n in range(len(level.cat.categories))])
+    sizes = level.value_counts()
+    level = level.cat.rename_categories(
+        [
+            f"(level {number})" if sizes[name] < FEWEST_SHARING or names_a_person(column) else name
+            for number, name in enumerate(level.cat.categories, 1)
+        ]
+    )
     centres, new_centres = (points[rows].groupby(level[rows], observed=True).mean() for rows in (~new, new))
     usual = np.median(np.sort(pairwise_distances(centres[:2000]), axis=1)[:, 1]) or np.nan
     nearest = pairwise_distances(new_centres, centres).min(axis=1) if new.any() else np.array([])

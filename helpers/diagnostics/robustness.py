@@ -14,6 +14,7 @@ from helpers.models.parallel import each_pair
 from helpers.models.protocol import BASELINE, MOVED, REFERENCE, Cohort, Rules, first_seed_score
 from helpers.models.rebalancing import Arm
 from helpers.models.sweeps import changed
+from helpers.tables.privacy import FEWEST_SHARING
 
 LEVEL = 0.95
 FEWEST_EVENTS = 30
@@ -178,7 +179,7 @@ def near_ties(judged: Judged) -> pd.DataFrame:
 def by_kind(judged: Judged, kinds: pd.Series) -> pd.DataFrame:
     """Each pipeline's recall for each kind of bad outcome. A small kind gets none."""
     events = judged.cohort.outcome == 1
-    sizes = kinds[events].value_counts().loc[lambda count: count > 0].head(5)
+    sizes = kinds[events].value_counts().loc[lambda count: count >= FEWEST_SHARING].head(5)
     masks = {f"recall of {kind} ({size})": events & (kinds == kind).to_numpy() for kind, size in sizes.items()}
     return judged.table(
         lambda name: {

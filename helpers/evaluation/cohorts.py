@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from helpers.evaluation.splits import day_numbers, deal_groups, group_numbers, rarer_count
+from helpers.evaluation.entities import Entities
+from helpers.evaluation.splits import day_numbers, deal_groups, rarer_count
 from helpers.findings import Finding, UserError
 
 TRAIN, VALIDATION, TEST, OUT_OF_TIME = "train", "validation", "test", "out of time"
+RETURNING = "returning entities"
 FEWEST = 4
 _LATE_SHARE, _ENOUGH_IN_TIME_ORDER = 0.2, 20
 
@@ -55,15 +57,18 @@ def _in_time_order(rows: np.ndarray, days: np.ndarray, owner: np.ndarray, delay:
 def plan_cohorts(
     outcome: np.ndarray,
     dates: pd.Series | None,
-    entities: pd.Series | None,
+    entities: Entities | None,
     delay_days: int = 0,
     out_of_time_from: dt.date | None = None,
     in_time_order: bool = False,
     seed: int = 0,
 ) -> Cohorts:
-    """The latest fifth is out of time. Rows whose outcome was known by then are split 3:1:1, by entity."""
+    """The latest fifth is out of time. Rows whose outcome was known by then are split 3:1:1, by entity.
+
+    Of the latest rows, as many return as among the rows to score. If none may, those that do are a cohort of their own.
+    """
     everyone = np.arange(len(outcome))
-    owner = everyone if entities is None else group_numbers(entities)
+    owner = everyone if entities is None else entities.owners(seed)
 
     def enough(cohorts: dict[str, np.ndarray], fewest: int = FEWEST) -> bool:
         return all(rarer_count(outcome[rows]) >= fewest for rows in cohorts.values())
@@ -83,14 +88,18 @@ def plan_cohorts(
             if out_of_time_from
             else np.quantile(days, 1 - _LATE_SHARE, method="lower")
         )
-        early, findings = everyone[days + delay_days < start], []
+        known, latest, findings = everyone[days + delay_days < start], everyone[days >= start], []
+        early, late = (known, latest) if entities is None else entities.like_scored(known, latest, seed)
         ordered = _in_time_order(early, days, owner, delay_days) if in_time_order and len(early) else {}
         if ordered and enough(ordered, _ENOUGH_IN_TIME_ORDER):
             rows, kept = ordered, np.concatenate(list(ordered.values()))
             repeats = np.setdiff1d(early[np.isin(days[early], days[kept])], kept)
         else:
             rows, repeats = _dealt(early, outcome, owner, seed), everyone[:0]
-        rows[OUT_OF_TIME] = everyone[days >= start]
+        rows[OUT_OF_TIME], returning = late, np.setdiff1d(latest, late)
+        if entities and not any(entities.shares) and enough({RETURNING: returning}):
+            rows[RETURNING], returning = returning, everyone[:0]
+        repeats = np.concatenate([repeats, returning, np.setdiff1d(known, early)])
     if not enough(rows):
         counts = ", ".join(f"{name} {rarer_count(outcome[positions])}" for name, positions in rows.items())
         raise UserError(

@@ -151,11 +151,14 @@ def expected_auc(
     which is 0 for folds that are no periods.
     """
     centre, noise = _period(outcome, probability)
+    design_effect = 1.0  # Rows of one entity say less than as many apart, in every period.
     if entities is not None:
-        noise = max(noise, float(_logit(resampled(Ranking(outcome, probability).auc, entities)).var()))
+        design_effect = max(1.0, float(_logit(resampled(Ranking(outcome, probability).auc, entities)).var()) / noise)
+        noise *= design_effect
     swing = (USUAL_SWING * np.clip(centre / 2, 0.5, 1)) ** 2
     if earlier:
         areas, noises = np.array([_period(*period) for period in earlier]).T
+        noises = noises * design_effect
         seen = max(0.0, np.var([*areas, centre], ddof=1) - np.mean([*noises, noise]))
         doubt = swing * stretch**2 * (1 + 1 / len(areas)) + noises.mean() / len(areas)
         swing = (SWING_FOLDS * swing + len(areas) * seen) / (SWING_FOLDS + len(areas))

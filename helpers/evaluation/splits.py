@@ -1,11 +1,12 @@
 """Folds that imitate how a model will be used: on later rows, on other entities or on new levels."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedKFold
 
+from helpers.evaluation.entities import Entities, group_numbers
 from helpers.findings import Finding
 
 FORWARD = "forward folds"
@@ -15,19 +16,30 @@ ENOUGH_IN_FOLD = 40
 
 @dataclass(frozen=True)
 class Fold:
-    """Positions of the rows to learn from and of the rows to judge on."""
+    """Positions of the rows to learn from and of the rows to judge on. Unless it `judges`, a fold only chooses."""
 
     name: str
     train: np.ndarray
     test: np.ndarray
+    judges: bool = True
 
     def usable(self, outcome: np.ndarray, fewest: int = FEWEST_IN_FOLD) -> bool:
         return min(rarer_count(outcome[self.train]), rarer_count(outcome[self.test])) >= fewest
 
+    def within(self, rows: np.ndarray) -> "Fold":
+        """A fold of some rows, with its positions among all rows."""
+        return replace(self, train=rows[self.train], test=rows[self.test])
+
+    def like_scored(self, entities: Entities | None, seed: int) -> "Fold":
+        return self if entities is None else Fold(self.name, *entities.like_scored(self.train, self.test, seed))
+
 
 @dataclass(frozen=True)
 class Plan:
-    """Folds that may be used to choose, and one more that only judges. `stretch` scales the swing between periods."""
+    """Folds that choose, within the training rows of one more that only judges.
+
+    `stretch` scales the swing between periods.
+    """
 
     kind: str
     choosing: list[Fold]
@@ -50,8 +62,8 @@ def rarer_count(outcome: np.ndarray) -> int:
 
 
 def day_numbers(dates: pd.Series) -> np.ndarray:
-    """Days since 1970 as floats, missing where the date is."""
-    return ((dates - pd.Timestamp(0).as_unit("s")) / pd.Timedelta(days=1)).to_numpy(dtype=float)
+    """Whole days since 1970 as floats, missing where the date is."""
+    return np.floor(((dates - pd.Timestamp(0).as_unit("s")) / pd.Timedelta(days=1)).to_numpy(dtype=float))
 
 
 def forward_folds(dates: pd.Series, window_days: int, count: int, delay_days: int = 0) -> list[Fold]:
@@ -64,12 +76,6 @@ def forward_folds(dates: pd.Series, window_days: int, count: int, delay_days: in
         train = np.flatnonzero(days + delay_days < start)
         folds.append(Fold(f"{first} to {last}", train[np.argsort(days[train], kind="stable")], test))
     return folds
-
-
-def group_numbers(groups: pd.Series) -> np.ndarray:
-    """Groups numbered from 0. A row without a group is a group of its own."""
-    codes, distinct = pd.factorize(groups)
-    return np.where(codes < 0, len(distinct) + np.cumsum(codes < 0) - 1, codes)
 
 
 def deal_groups(groups: np.ndarray, outcome: np.ndarray, count: int, seed: int) -> np.ndarray:
@@ -85,14 +91,14 @@ def deal_groups(groups: np.ndarray, outcome: np.ndarray, count: int, seed: int) 
     return fold_of[groups]
 
 
-def random_folds(outcome: np.ndarray, count: int, seed: int, entities: pd.Series | None = None) -> list[Fold]:
-    """Stratified folds; with entities, each entity's rows stay in one fold."""
+def random_folds(outcome: np.ndarray, count: int, seed: int, entities: Entities | None = None) -> list[Fold]:
+    """Stratified folds; with entities, as many of each fold's rows return as among the rows to score."""
     if entities is None:
         splits = list(StratifiedKFold(count, shuffle=True, random_state=seed).split(outcome, outcome))
     else:
-        fold_of = deal_groups(group_numbers(entities), outcome, count, seed)
+        fold_of = deal_groups(entities.owners(seed), outcome, count, seed)
         splits = [(np.flatnonzero(fold_of != n), np.flatnonzero(fold_of == n)) for n in range(count)]
-    return [Fold(f"Fold {n}", train, test) for n, (train, test) in enumerate(splits, 1)]
+    return [Fold(f"Fold {n}", train, test).like_scored(entities, seed) for n, (train, test) in enumerate(splits, 1)]
 
 
 def level_folds(
@@ -101,7 +107,7 @@ def level_folds(
     unseen_share: float,
     count: int,
     seed: int,
-    entities: pd.Series | None = None,
+    entities: Entities | None = None,
     most_per_level: float = np.inf,
 ) -> list[Fold]:
     """Folds whose judged rows come from levels held out whole, and from known levels, in the given proportion.
@@ -115,7 +121,7 @@ def level_folds(
     count = min(count, levels.nunique())
     fold_of = np.full(len(outcome), -1)
     fold_of[named] = deal_groups(group_numbers(levels[named]), outcome[named], count, seed)
-    owner = np.arange(len(outcome)) if entities is None else group_numbers(entities)
+    owner = np.arange(len(outcome)) if entities is None else entities.owners(seed)
     turn = rng.random(owner.max() + 1)[owner]
     place = pd.Series(rng.random(len(outcome))).groupby(group_numbers(levels)).rank().to_numpy() - 1
     folds = []
@@ -140,15 +146,14 @@ def plan_folds(
     dates: pd.Series | None,
     scored_dates: pd.Series | None,
     delay_days: int,
-    entities: pd.Series | None,
+    entities: Entities | None,
     seed: int,
 ) -> Plan:
     """Forward folds as long as the scoring window where the dates allow it, and random ones where they do not."""
-    if dates is not None and (plan := _forward_plan(outcome, dates, scored_dates, delay_days)):
+    if dates is not None and (plan := _forward_plan(outcome, dates, scored_dates, delay_days, entities, seed)):
         return plan
     outer = random_folds(outcome, 4, seed, entities)[-1]
-    inner = random_folds(outcome[outer.train], 3, seed, None if entities is None else entities.iloc[outer.train])
-    choosing = [Fold(fold.name, outer.train[fold.train], outer.train[fold.test]) for fold in inner]
+    choosing = _random_within(outer.train, outcome, entities, seed)
     cause = "No `date_column` was named" if dates is None else "The dates leave too few outcomes for forward folds"
     message = (
         f"{cause}, so the folds are random. They cannot show drift: the quoted score holds for rows like these, "
@@ -164,27 +169,51 @@ def plan_folds(
     )
 
 
-def _forward_plan(outcome: np.ndarray, dates: pd.Series, scored: pd.Series | None, delay_days: int) -> Plan | None:
+def _random_within(rows: np.ndarray, outcome: np.ndarray, entities: Entities | None, seed: int) -> list[Fold]:
+    return [fold.within(rows) for fold in random_folds(outcome[rows], 3, seed, entities and entities[rows])]
+
+
+def _windows(dates: pd.Series, window: int, wait: int, entities: Entities | None, seed: int) -> list[Fold]:
+    """The last window, and before it those that were over, outcomes and all, by the time that it began."""
+    last = forward_folds(dates, window, 1, wait)[0].like_scored(entities, seed)
+    known = np.sort(last.train)
+    earlier = forward_folds(dates.iloc[known], window, 3, wait) if len(known) else []
+    # A fourth fold is a fair rehearsal only if it learns from a good part of what the final model will have.
+    earlier = earlier if earlier and len(earlier[0].train) >= len(dates) / 3 else earlier[1:]
+    return [*(fold.within(known).like_scored(entities, seed + n) for n, fold in enumerate(earlier, 1)), last]
+
+
+def _forward_plan(
+    outcome: np.ndarray,
+    dates: pd.Series,
+    scored: pd.Series | None,
+    delay_days: int,
+    entities: Entities | None,
+    seed: int,
+) -> Plan | None:
     span = (dates.max() - dates.min()).days + 1
     wanted, gap = span // 6, 0
     if scored is not None and scored.notna().any():
         start, end = (scored.quantile(share, interpolation="nearest") for share in (0.001, 0.999))
         wanted, gap = (end - start).days + 1, (start - dates.max()).days - 1
     wait = max(delay_days, min(gap, span // 8))
-    longest = (span - wait) // 4
+    longest = max((span - 2 * wait) // 4, (span - wait) // 8)
     if longest < 1:
         return None
     window = max(1, min(wanted, longest))
     # A short scoring window is lengthened until each fold holds enough outcomes to measure anything.
     while True:
-        folds = forward_folds(dates, window, 4, wait)
-        # A fourth fold is a fair rehearsal only if it learns from a good part of what the final model will have.
-        folds = folds if len(folds[0].train) >= len(outcome) / 3 else folds[1:]
+        folds = _windows(dates, window, wait, entities, seed)
         if window == longest or all(fold.usable(outcome, ENOUGH_IN_FOLD) for fold in folds):
             break
         window = min(longest, window + max(1, window // 3))
-    choosing = [fold for fold in folds[:-1] if fold.usable(outcome)]
-    if not choosing or not folds[-1].usable(outcome):
+    if not folds[-1].usable(outcome):
+        return None
+    # A long delay can leave no room for an earlier window. The last one still judges.
+    choosing = [fold for fold in folds[:-1] if fold.usable(outcome)] or [
+        fold for fold in _random_within(folds[-1].train, outcome, entities, seed) if fold.usable(outcome)
+    ]
+    if not choosing:
         return None
     reach = (wanted + max(gap, wait)) / (window + wait)
     if wanted <= window and reach < 1.25:

@@ -1,7 +1,7 @@
 """Backtests of spend models: the leaderboard, the choice of a champion, and the range of the total."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,6 @@ from helpers.models.hurdle import Hurdle
 from helpers.models.parallel import each_pair
 from helpers.models.season import level_factor, season_total
 from helpers.models.snapshots import History, Snapshot
-from helpers.models.spend import NAIVE
 from helpers.models.validation import fit
 
 R2_SLACK = 0.05
@@ -43,6 +42,11 @@ class Backtest:
             *history.training_rows(anchor, most_rows),
             season_total(history, anchor),
         )
+
+    def over(self, full: History) -> "Backtest":
+        """For a model that needs no training rows: the last window of the full horizon, if the log has room for one."""
+        anchor = full.log.as_of - full.horizon
+        return replace(self, judged=full.at(anchor), total=season_total(full, anchor)) if full.usable(anchor) else self
 
     def fit(self, model: Any) -> Any:
         return fit(model, self.train, self.train_spend)
@@ -82,11 +86,11 @@ def averaged(forecasts: Forecasts, weights: Mapping[str, float]) -> list[np.ndar
     ]
 
 
-def judge(forecasts: Sequence[np.ndarray], backtests: Sequence[Backtest], levelled: bool = True) -> pd.Series:
+def judge(forecasts: Sequence[np.ndarray], backtests: Sequence[Backtest]) -> pd.Series:
     """One model's errors, averaged over the anchors. Those with more anchors to train on count for more."""
     rows = []
     for forecast, test in zip(forecasts, backtests, strict=True):
-        actual, forecast = test.judged.actual, test.levelled(forecast) if levelled else forecast
+        actual, forecast = test.judged.actual, test.levelled(forecast)
         found = money.measures(actual, forecast)
         named = {name: found[name](np.ones(len(actual))) for name in ("R2", "WAPE", "normalised Gini", "total error")}
         rows.append({"deviance": money.deviance(actual, forecast), **named})
@@ -95,8 +99,8 @@ def judge(forecasts: Sequence[np.ndarray], backtests: Sequence[Backtest], levell
 
 
 def leaderboard(forecasts: Forecasts, backtests: Sequence[Backtest]) -> pd.DataFrame:
-    """The models by deviance. All but the two naive ones are brought to the season's level, where it is known."""
-    table = pd.DataFrame({name: judge(own, backtests, name not in NAIVE) for name, own in forecasts.items()}).T
+    """The models by deviance. All are brought to the season's level, where it is known."""
+    table = pd.DataFrame({name: judge(own, backtests) for name, own in forecasts.items()}).T
     return table.sort_values("deviance", kind="stable")
 
 
@@ -141,7 +145,7 @@ def total_spread(
     misses = [
         np.log(max(test.judged.actual.sum(), 1e-9) / max(forecast.sum(), 1e-9)).clip(-2, 2)
         for forecast, test in zip(forecasts, backtests, strict=True)
-        if (test.total is not None) == seasonal
+        if test.total is not None or not seasonal
     ]
     variance = (2 * USUAL_MISS[seasonal] ** 2 + np.sum(np.square(misses))) / (2 + len(misses))
     last = backtests[-1].judged.actual

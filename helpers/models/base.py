@@ -9,6 +9,8 @@ from scipy import special
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.pipeline import Pipeline
 
+from helpers.tables.cells import with_columns
+
 BASE = "(base value)"
 COUNT_SUFFIX = ": rows in training"
 
@@ -41,7 +43,8 @@ def categorical_columns(frame: pd.DataFrame) -> list[Any]:
 
 def as_matrix(frame: pd.DataFrame) -> np.ndarray:
     """Numbers as they are, and categories as their codes."""
-    return frame.assign(**{name: frame[name].cat.codes for name in categorical_columns(frame)}).to_numpy(np.float32)
+    codes = {name: frame[name].cat.codes for name in categorical_columns(frame)}
+    return with_columns(frame, codes).to_numpy(np.float32)
 
 
 def logit(probability: Any) -> np.ndarray:

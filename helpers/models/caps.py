@@ -1,48 +1,48 @@
-"""Suspect values in a numeric column: codes such as 9999, stray negatives and far tails."""
+"""Suspect values in a numeric column: special codes such as 9999, and far tails."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-_CODES = np.array([999, 9_999, 99_999, 999_999, 9_999_999, 99_999_999, 999_999_999], dtype=float)
+from helpers.tables.privacy import FEWEST_SHARING
+
+NINES = [sign * (10.0**digits - 1) for digits in range(3, 10) for sign in (1, -1)]
 _GAP = 8
 _TAIL_SHARE = 0.02
-_STRAY_SHARE = 0.005
 
 
 @dataclass(frozen=True)
 class Cap:
-    """Values are clipped to `low` and `high`. Negatives if `unsigned`, and codes above `codes_above`, are missing."""
+    """Values are clipped to `low` and `high`. `codes` are no amounts; nor, in a model of format 1, are negatives."""
 
     low: float = -np.inf
     high: float = np.inf
+    codes: list[float] = field(default_factory=list)
     unsigned: bool = False
-    codes_above: float = np.inf
 
     @classmethod
     def learn(cls, values: np.ndarray) -> "Cap":
-        """Cap only past a wide, empty gap, so that a long but continuous tail stays.
+        """Cap only past a wide, empty gap, so that a long tail stays. Out there, nines and repeated values are codes.
 
-        >>> Cap.learn(np.array([0, 1, 2, 3] * 100 + [5000, 9999, -1.0]))
-        Cap(low=-inf, high=3.0, unsigned=True, codes_above=24.0)
+        >>> cap = Cap.learn(np.array([0, 1, 2, 3] * 400 + [5000, 9999, -1.0] + [-88] * 10))
+        >>> cap.apply(np.array([2, 5000, 9999, -1, -88.0]))
+        array([ 2.,  3., nan, -1., nan])
         """
         values = values[np.isfinite(values)]
-        size = np.abs(values)
-        ordinary = np.sort(size[(size > 0) & ~np.isin(size, _CODES)])
+        ordinary = np.sort(np.abs(values[(values != 0) & ~np.isin(values, NINES)]))
         if not len(ordinary):
             return cls()
         first = max(len(ordinary) - 1 - int(_TAIL_SHARE * len(values)), int(0.8 * len(ordinary)))
         gaps = np.flatnonzero(ordinary[first + 1 :] > _GAP * ordinary[first:-1])
         top = float(ordinary[first + gaps[0]] if len(gaps) else ordinary[-1])
-        negative = np.mean((values < 0) & ~np.isin(size, _CODES))
-        unsigned = bool(negative < _STRAY_SHARE and np.mean(values == 0) > max(negative, _STRAY_SHARE))
+        far, rows = np.unique(values[np.abs(values) > top], return_counts=True)
+        codes = {*(code for code in NINES if abs(code) > _GAP * top), *far[rows >= FEWEST_SHARING].tolist()}
         limit = top if len(gaps) else np.inf
-        return cls(-np.inf if unsigned else -limit, limit, unsigned, _GAP * top)
+        return cls(-limit, limit, sorted(codes))
 
     def apply(self, values: np.ndarray) -> np.ndarray:
-        size = np.abs(values)
-        impossible = size > self.codes_above
-        impossible[impossible] = np.isin(size[impossible], _CODES)
+        impossible = np.abs(values) >= min(map(abs, self.codes), default=np.inf)  # Few values need the slower test.
+        impossible[impossible] = np.isin(values[impossible], self.codes)
         if self.unsigned:
             impossible |= values < 0
         return np.where(impossible, np.nan, np.clip(values, self.low, self.high))

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from helpers.findings import UserError, suggest
-from helpers.tables.layout import Kind
 from helpers.tables.names import match_column, words
+from helpers.tables.parsing import Kind
 from helpers.tables.schema import Schema
 
 Derived = Mapping[str, Mapping[str, list[Any]]]

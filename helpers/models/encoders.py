@@ -12,6 +12,7 @@ from sklearn.preprocessing import TargetEncoder
 from helpers.models.base import COUNT_SUFFIX, categorical_columns
 from helpers.models.boosters import TreeClassifier
 from helpers.models.features import UNKNOWN
+from helpers.tables.cells import with_columns
 from helpers.tables.labels import factorize
 
 
@@ -36,7 +37,7 @@ class LabelNumbers(Stateless):
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         codes = X[self.column].cat.codes.astype(np.float32)
-        return X.assign(**{self.column: codes.mask(codes == UNKNOWN, len(X[self.column].cat.categories))})
+        return with_columns(X, {self.column: codes.mask(codes == UNKNOWN, len(X[self.column].cat.categories))})
 
 
 class HybridEncoder(TransformerMixin, BaseEstimator):
@@ -82,7 +83,7 @@ class HybridEncoder(TransformerMixin, BaseEstimator):
             codes, texts = factorize(X[name])
             at = pd.Index(levels).get_indexer(texts)[codes]
             encoded |= {name: np.append(rates, self.mean_)[at], f"{name}{COUNT_SUFFIX}": np.append(counts, 0.0)[at]}
-        return X.assign(**encoded)
+        return with_columns(X, encoded)
 
     def fit_transform(self, X: pd.DataFrame, y: Any) -> pd.DataFrame:
         frame = self.fit(X, y).transform(X)

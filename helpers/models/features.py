@@ -13,9 +13,12 @@ from helpers.evaluation.splits import day_numbers
 from helpers.findings import UserError
 from helpers.models import derived as recipes
 from helpers.models.caps import Cap
+from helpers.tables.cells import with_columns
+from helpers.tables.dates import has_times
 from helpers.tables.labels import Vocabulary, tidy
-from helpers.tables.layout import Kind
 from helpers.tables.names import names_a_person, words
+from helpers.tables.parsing import Kind
+from helpers.tables.privacy import FEWEST_SHARING
 from helpers.tables.schema import COUNT_PREFIX, Schema
 
 MISSING, UNKNOWN = 0, 1
@@ -29,10 +32,12 @@ REASONS = {
     "category": "cleaned labels; rare and new ones share a level",
     "derived": "declared under `derived`",
     "present": "being missing may itself be a signal",
+    "code": "a special code is no amount, and each means something of its own",
     "frequency": "how common the level was in training",
     "same": "two columns share their labels, so agreement may matter",
     "distance": "days between two dates",
     "weekday": "weekly rhythm",
+    "hour": "daily rhythm",
     "month": "season",
     "week": "season",
     "calendar": "season: the column follows from the date",
@@ -50,6 +55,7 @@ class Feature:
     name: str
     how: str
     columns: list[str]
+    code: float | None = None
 
 
 class TableFeatures(TransformerMixin, BaseEstimator):
@@ -102,8 +108,8 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         for name, (low, high) in (self.caps or {}).items():
             self.caps_[name] = Cap(-np.inf if low is None else low, np.inf if high is None else high)
         fewest = int(np.clip(len(table) // 500, 3, 10))
-        self.kept_ = {
-            name: len(known.levels) if name == self.group else min(MOST_LEVELS, sum(n >= fewest for n in known.counts))
+        self.levels_ = {
+            name: _level_names(name, known, *((1, None) if name == self.group else (fewest, MOST_LEVELS)))
             for name, known in self.vocabularies_.items()
         }
         planned = {feature.name: feature for feature in reversed(list(self._plan(table, usable)))}
@@ -129,9 +135,11 @@ class TableFeatures(TransformerMixin, BaseEstimator):
             elif kind == "label":
                 yield Feature(name, "category", [name])
             else:
-                yield Feature(
-                    name, "calendar" if date and _follows_date(table[name], table[date]) else "number", [name]
-                )
+                yield Feature(name, "calendar" if date and _is_calendar(table[name], table[date]) else "number", [name])
+        for name in [name for name, kind in usable.items() if kind == "number" and name in table]:
+            values, codes = table[name].to_numpy(), self.caps_[name].codes
+            for code in np.unique(values[np.isin(values, codes)]).tolist():
+                yield Feature(f"{name}: is {code:.10g}", "code", [name], code)
         for name in labels:
             if len(self.vocabularies_[name].levels) > WIDE_LEVELS and name != self.group:
                 yield Feature(f"{name}: frequency", "frequency", [name])
@@ -150,6 +158,8 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         for name in dates:
             yield Feature(f"{name}: time index", "time", [name])
             yield Feature(f"{name}: weekday", "weekday", [name])
+            if name in table and has_times(table[name]):
+                yield Feature(f"{name}: hour", "hour", [name])
         for first, second in combinations(sorted(dates, key=lambda name: name != date), 2):
             if (first == date or len(dates) <= 4) and not any(
                 {first, second} <= made for made in ({s.name, *s.columns} for s in recipes.steps(self.derived))
@@ -224,12 +234,16 @@ class TableFeatures(TransformerMixin, BaseEstimator):
                 return np.array([*counts, 0, np.nan])[levels[name]] / sum(counts)
             case "present":
                 return levels[name] != Vocabulary.MISSING if name in levels else table[name].notna().to_numpy()
+            case "code":
+                return (table[name] == feature.code).to_numpy()
             case "same":
                 return recipes.compute("equal", [values[column] for column in feature.columns])
             case "distance" | "start":
                 return values[name] - values[feature.columns[1]]
             case "weekday":
                 return (values[name] + 3) % 7
+            case "hour":
+                return table[name].dt.hour.to_numpy(dtype=float)
             case "month":
                 return table[name].dt.month.to_numpy(dtype=float)
             case "week":
@@ -237,14 +251,11 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         return values[name]
 
     def _category(self, name: str, levels: np.ndarray) -> pd.Categorical:
-        kept = self.kept_[name]
+        kept = len(self.levels_[name])
         codes = np.where(
             (levels >= 0) & (levels < kept), levels + 2, np.where(levels == Vocabulary.MISSING, MISSING, UNKNOWN)
         )
-        names = [f"{level} " if level in RESERVED_LEVELS else level for level in self.vocabularies_[name].levels[:kept]]
-        if names_a_person(name):  # Reports and reasons show these names.
-            names = [f"level {number + 1}" for number in range(kept)]
-        return pd.Categorical.from_codes(codes, RESERVED_LEVELS + names)
+        return pd.Categorical.from_codes(codes, RESERVED_LEVELS + self.levels_[name])
 
     def counts(self) -> list[recipes.Step]:
         return [step for step in recipes.steps(self.derived) if step.operation == "count" and step.name in self.needs_]
@@ -270,7 +281,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
 
     def with_counts(self, X: pd.DataFrame) -> pd.DataFrame:
         """The table with its counts attached, so that a split that cuts through groups leaves them whole."""
-        return X.assign(**{name: recipes.group_sizes(keys) for name, keys in self.count_keys(X).items()})
+        return with_columns(X, {name: recipes.group_sizes(keys) for name, keys in self.count_keys(X).items()})
 
     def named(self, *ways: str) -> list[str]:
         """The features that are made in one of these ways."""
@@ -282,6 +293,10 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         columns |= {name for name, sources in made_from.items() if sources & columns}
         return [feature.name for feature in self.features_ if columns & set(feature.columns)]
 
+    def timed(self) -> list[str]:
+        """The date columns whose time of day is used."""
+        return [feature.columns[0] for feature in self.features_ if feature.how == "hour"]
+
     def timeless(self) -> list[str]:
         """The features that do not simply tell the time."""
         timed = self.named(*SEASON, *TIME_INDEX, "weekday")
@@ -291,9 +306,26 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         return np.array([feature.name for feature in self.features_], dtype=object)
 
 
-def _follows_date(column: pd.Series, dates: pd.Series) -> bool:
+def _level_names(column: str, known: Vocabulary, fewest: int, most: int | None) -> list[str]:
+    """The levels that are kept, as reports and reasons show them. A person, or a label of few rows, gets a number."""
+    levels = [(level, rows) for level, rows in zip(known.levels, known.counts, strict=True) if rows >= fewest][:most]
+    return [
+        f"(level {number})"
+        if rows < FEWEST_SHARING or names_a_person(column)
+        else level + " " * (level in RESERVED_LEVELS or level.startswith("(level "))
+        for number, (level, rows) in enumerate(levels, 1)
+    ]
+
+
+def follows_date(column: pd.Series, dates: pd.Series) -> bool:
+    """Whether rows of the same day have the same value."""
+    days = dates.dt.normalize()
+    return days.nunique() < len(days) / 2 and (column.groupby(days).nunique() <= 1).mean() > 0.99
+
+
+def _is_calendar(column: pd.Series, dates: pd.Series) -> bool:
     named = {"week", "month", "quarter", "year", "season"} & set(words(str(column.name)))
-    return bool(named) and dates.nunique() < len(dates) / 2 and (column.groupby(dates).nunique() <= 1).mean() > 0.99
+    return bool(named) and follows_date(column, dates)
 
 
 def _is_lead_time(name: str) -> bool:

@@ -26,7 +26,8 @@ class Lab:
 
     `margins` runs beside it.
 
-    An experiment in `tuned` was tuned on the first `searched` folds, and is mapped to its untuned stand-in.
+    An experiment in `tuned` was tuned on the first `searched` folds, and is mapped to its untuned stand-in. No row
+    helps to make a choice and then judges it.
     """
 
     column: str
@@ -53,11 +54,15 @@ class Lab:
             for number, fold in folds.items()
         ]
         rows = pd.concat(parts, ignore_index=True)
-        return cls(column, folds, max(1, len(level_folds) // 2), rows, pd.DataFrame(index=rows.index))
+        searched = sum(not fold.fold.judges for fold in level_folds) or max(1, len(level_folds) // 2)
+        return cls(column, folds, searched, rows, pd.DataFrame(index=rows.index))
 
     @property
     def search_folds(self) -> list[Prepared]:
-        return [self.folds[number] for number in range(self.searched)]
+        """The folds that tune, less the rows that will judge the tuned settings in a later one."""
+        later = self.rows["row"][self.rows["fold"] >= self.searched]
+        folds = [self.folds[number] for number in range(self.searched)]
+        return [fold.judging(~np.isin(fold.fold.test, later)) for fold in folds]
 
     def tried(self, name: str, model: Any, tuned_from: str | None = None) -> "Lab":
         """The lab with one more experiment, fitted on every fold."""
@@ -100,11 +105,11 @@ class Lab:
         return built.slope * (self.margins[shares.index] @ shares) + built.intercept
 
     def blind_to(self, number: int) -> "Lab":
-        """The lab as it would be had a fold's rows never been judged."""
-        rows = self.rows[
-            ~self.rows["row"].isin(self.rows["row"][self.rows["fold"] == number])
-            & ~self.rows["fold"].isin([number, CLAIM])
-        ]
+        """The lab as it would be had a fold's rows never been judged, nor any whose outcome came as late as theirs."""
+        earlier = [n for n, fold in self.folds.items() if not fold.fold.judges]
+        allowed = earlier if earlier and number not in earlier else set(self.folds) - {number, CLAIM}
+        judged = self.rows["row"][self.rows["fold"] == number]
+        rows = self.rows[self.rows["fold"].isin(allowed) & ~self.rows["row"].isin(judged)]
         return replace(self, rows=rows, margins=self.margins.loc[rows.index])
 
     def _untuned(self) -> "Lab":
@@ -157,7 +162,7 @@ class Lab:
         Returns a line per fold, and the judged rows with their margins.
         """
         table, judged = {}, []
-        for number in [number for number in self.folds if number != CLAIM]:
+        for number in [number for number, fold in self.folds.items() if number != CLAIM and fold.fold.judges]:
             lab = self._untuned() if number < self.searched else self
             blind, rows = lab.blind_to(number), self.rows[self.rows["fold"] == number]
             name = blind.winner()

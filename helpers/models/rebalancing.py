@@ -10,6 +10,7 @@ from sklearn.base import clone
 from helpers.cache import remembered
 from helpers.models.base import MarginClassifier, categorical_columns, summed
 from helpers.models.boosters import TreeClassifier
+from helpers.tables.cells import with_columns
 
 PLENTY_OF_EVENTS = 2_000
 PATIENCE = 50
@@ -55,11 +56,8 @@ def resample(
     labels, events = categorical_columns(frame), frame[outcome == 1]
     numbers = frame.drop(columns=labels).astype(float)
     centre, spread = numbers.median().fillna(0), numbers.std().replace(0, 1).fillna(1)
-    space = (
-        ((numbers - centre) / spread)
-        .fillna(0)
-        .assign(**{label: frame[label].cat.codes for label in labels})[frame.columns]
-    )
+    codes = {label: frame[label].cat.codes for label in labels}
+    space = with_columns(((numbers - centre) / spread).fillna(0), codes)[frame.columns]
     options = {"categorical_features": [frame.columns.get_loc(label) for label in labels]} if name == "SMOTENC" else {}
     sampler = getattr(over_sampling, name)(
         sampling_strategy=ratio, k_neighbors=min(5, len(events) - 1), random_state=seed, **options
@@ -73,13 +71,22 @@ def resample(
         .isna()
         .to_numpy(dtype=bool)[np.random.default_rng(seed).integers(len(events), size=len(drawn))]
     )
-    values = np.where(gaps, np.nan, (drawn[numbers.columns] * spread + centre).to_numpy(dtype=float))
-    invented = pd.DataFrame(values, columns=numbers.columns, dtype=np.float32)
-    invented = invented.assign(
-        **{label: pd.Categorical.from_codes(drawn[label].astype(int), dtype=frame[label].dtype) for label in labels}
+    between = drawn[numbers.columns] * spread + centre
+    real = pd.DataFrame(
+        {name: _nearest(between[name], numbers[name]) for name in numbers}, drawn.index, numbers.columns
+    )
+    invented = with_columns(
+        real.mask(gaps).astype(np.float32),
+        {label: pd.Categorical.from_codes(drawn[label].astype(int), dtype=frame[label].dtype) for label in labels},
     )
     rows = pd.concat([frame, invented[frame.columns]], ignore_index=True)
     return rows, np.concatenate([outcome, np.ones(len(drawn), dtype=int)])
+
+
+def _nearest(drawn: pd.Series, real: pd.Series) -> np.ndarray:
+    """The nearest values that real rows have. Otherwise 2.4 enquiries would come to mean "event"."""
+    values = np.unique(real.dropna()) if real.notna().any() else np.array([np.nan])
+    return values[np.searchsorted((values[1:] + values[:-1]) / 2, drawn)]
 
 
 class Arm(MarginClassifier):

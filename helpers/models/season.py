@@ -15,23 +15,44 @@ STEADY_GROWTH = 1.6
 FEWEST_CUSTOMERS = 200
 
 
+def _overlap(history: History, anchor: int) -> int:
+    """How many days before the anchor can be set beside the same days a year earlier."""
+    return min(anchor - YEAR - history.log.start, LONGEST_OVERLAP)
+
+
+def _trust(overlap: int) -> float:
+    """The share of the growth in an overlap that is taken to be real."""
+    return overlap / (overlap + 60)
+
+
 def _repeating_last_year(history: History, anchor: int) -> float | None:
     """Last year's revenue in this window, grown as recent months have, less the part that newcomers will bring.
 
     Not for a log that has grown or shrunk fast, such as one that starts at a launch: there the trend would pass for a
     season.
     """
-    revenue, overlap = history.daily["revenue"], min(anchor - YEAR - history.log.start, LONGEST_OVERLAP)
+    revenue, overlap = history.daily["revenue"], _overlap(history, anchor)
     if overlap < SHORTEST_OVERLAP or not history.usable(anchor - history.horizon):
         return None
     now, then = (revenue.loc[end - overlap : end - 1].sum() for end in (anchor, anchor - YEAR))
     if then <= 0 or not 1 / STEADY_GROWTH < now / then < STEADY_GROWTH:
         return None
-    growth = (now / then) ** (overlap / (overlap + 60))
+    growth = (now / then) ** _trust(overlap)
     recent = history.at(anchor - history.horizon)
     return float(
         revenue.loc[anchor - YEAR : anchor - YEAR + history.horizon - 1].sum() * growth * (1 - recent.newcomer_share)
     )
+
+
+def growth_in_doubt(history: History, anchor: int) -> float:
+    """The standard deviation, in logs, of the year's growth that a short overlap leaves unmeasured.
+
+    Unmeasured, the growth may lie anywhere within the steady range.
+    """
+    if season_total(history, anchor) is None:
+        return 0.0
+    unmeasured = 1 - _trust(_overlap(history, anchor)) / _trust(LONGEST_OVERLAP)
+    return float(np.log(STEADY_GROWTH) * np.sqrt(unmeasured / 3))
 
 
 def _repeating_last_miss(history: History, anchor: int) -> float | None:

@@ -35,6 +35,11 @@ class Prepared:
             return replace(self, train=self.train[[]].assign(nothing=0.0), test=self.test[[]].assign(nothing=0.0))
         return replace(self, train=self.train[keep], test=self.test[keep])
 
+    def judging(self, kept: np.ndarray) -> "Prepared":
+        """The fold with only some of its judged rows."""
+        fold = replace(self.fold, test=self.fold.test[kept])
+        return replace(self, fold=fold, test=self.test[kept], test_outcome=self.test_outcome[kept])
+
     def capped(self, most: int) -> "Prepared":
         """At most this many training rows, and as many judged ones, evenly spread over each outcome."""
         train, test = (spread_rows(outcome, most) for outcome in (self.train_outcome, self.test_outcome))

@@ -12,6 +12,7 @@ from helpers.evaluation.intervals import rate_interval
 from helpers.evaluation.metrics import Ranking, reliability
 from helpers.reporting.plots import log_axis, name_rows, rows_height
 from helpers.reporting.theme import BLUE, GREY, RED, chart, clipped
+from helpers.tables.cells import with_columns
 
 
 def _guide(axes: Axes, x: list[float], y: list[float]) -> None:
@@ -83,7 +84,7 @@ def beeswarm(explanation: Explanation, title: str, unit: str = "log-odds", most:
 
     names = list(explanation.importance().index[:most])
     frame = explanation.frame[names]
-    data = frame.assign(**dict.fromkeys(frame.select_dtypes("category"), np.nan)).to_numpy(dtype=float)
+    data = with_columns(frame, dict.fromkeys(frame.select_dtypes("category"), np.nan)).to_numpy(dtype=float)
     values = shap.Explanation(
         explanation.values[names].to_numpy(), data=data, feature_names=[clipped(name) for name in names]
     )

@@ -10,20 +10,10 @@ from typing import Any
 from nbconvert import HTMLExporter
 from nbformat import NotebookNode
 
+from helpers.findings import PRESSING
 from helpers.reporting.markup import marked
 
 TEMPLATE = Path(__file__).with_name("report.html.j2")
-# Findings that change what the reader should do come first.
-_FIRST = [
-    "TOO_GOOD",
-    "EXPLORATORY",
-    "NO_BETTER_THAN_BASELINE",
-    "FEW_EVENTS",
-    "LEAK",
-    "SUSPECT_TIMING",
-    "DRIFT",
-    "UNSEEN_LEVELS",
-]
 
 
 def render(notebook: NotebookNode, metrics: Mapping[str, Any]) -> str:
@@ -41,7 +31,7 @@ def render(notebook: NotebookNode, metrics: Mapping[str, Any]) -> str:
                 cell.metadata["section"] = len(contents)
 
     def rank(finding: Mapping[str, Any]) -> tuple[int, str]:
-        return [*_FIRST, finding["code"]].index(finding["code"]), finding["code"]
+        return [*PRESSING, finding["code"]].index(finding["code"]), finding["code"]
 
     grouped = [(code, list(same)) for (_, code), same in groupby(sorted(metrics["findings"], key=rank), rank)]
     exporter = HTMLExporter(template_file=str(TEMPLATE), exclude_anchor_links=True, filters={"marked": marked})

@@ -11,22 +11,36 @@ import pandas as pd
 from helpers.data.simulate_portfolios import simulate_credit, simulate_fraud
 from helpers.diagnostics.bins import named_bins
 from helpers.diagnostics.describe import periods
-from helpers.evaluation.cohorts import OUT_OF_TIME, TRAIN, Cohorts, prevalence_weights
-from helpers.evaluation.splits import group_numbers
+from helpers.evaluation.cohorts import OUT_OF_TIME, RETURNING, TEST, TRAIN, VALIDATION, Cohorts, prevalence_weights
 from helpers.findings import UserError, listing
 from helpers.models.boosters import TreeClassifier
 from helpers.models.features import TableFeatures
 from helpers.models.protocol import METRIC_NAMES, Cohort, Rules
 from helpers.models.reject_inference import judge_reject_models, reject_models
-from helpers.runs.labelled import NO_DATE, NO_OUTCOME, SCORED, Labelled, label_rows
+from helpers.runs.labelled import NO_DATE, NO_OUTCOME, SCORED, STRAY_DATE, Labelled, label_rows
 from helpers.runs.run import Run
 from helpers.runs.sources import read_sources
 from helpers.tables.labels import Vocabulary, cleaned, matches
 from helpers.tables.names import find_column, names_a_person
 
 NOT_APPROVED, NOT_BOOKED, IMMATURE = "not approved", "approved but not booked", "immature"
-_YES = ["1", "approved", "approve", "accepted", "accept", "booked", "funded"]
-_NO = ["0", "rejected", "reject", "declined", "decline", "denied", "not booked", "withdrawn", "na", "none"]
+_YES = ["1", "yes", "true", "y", "t", "approved", "approve", "accepted", "accept", "booked", "funded"]
+_NO = [
+    "0",
+    "no",
+    "false",
+    "n",
+    "f",
+    "rejected",
+    "reject",
+    "declined",
+    "decline",
+    "denied",
+    "not booked",
+    "withdrawn",
+    "na",
+    "none",
+]
 _ROLES = {
     "approval_column": "approval",
     "booked_column": "booking",
@@ -135,7 +149,7 @@ def funnel(inputs: Labelled) -> pd.DataFrame:
     """How many rows, and entities, are left after each filter."""
     stages = {
         "all rows": [],
-        "dated and not to be scored": [NO_DATE, SCORED],
+        "dated and not to be scored": [NO_DATE, STRAY_DATE, SCORED],
         "approved": [NOT_APPROVED],
         "booked": [NOT_BOOKED],
         "mature": [IMMATURE],
@@ -178,7 +192,7 @@ class Book:
     def take_up(self) -> float:
         """The share of approvals that were booked."""
         reasons = self.inputs.reasons
-        return 1 - (reasons == NOT_BOOKED).sum() / (~reasons.isin([NOT_APPROVED, SCORED, NO_DATE])).sum()
+        return 1 - (reasons == NOT_BOOKED).sum() / (~reasons.isin([NOT_APPROVED, SCORED, NO_DATE, STRAY_DATE])).sum()
 
     @property
     def rules(self) -> Rules:
@@ -193,8 +207,8 @@ class Book:
         inputs = self.inputs
         rows = np.concatenate([self.cohorts.rows[name], [] if extra_rows is None else extra_rows]).astype(int)
         # A declared count sees the rows of its own side of the cut in time, and no later ones.
-        late = self.cohorts.rows.get(OUT_OF_TIME, rows[:0])
-        side = late if name == OUT_OF_TIME else np.setdiff1d(np.arange(len(inputs.table)), late)
+        late = np.concatenate([self.cohorts.rows.get(own, rows[:0]) for own in (OUT_OF_TIME, RETURNING)])
+        side = late if name in (OUT_OF_TIME, RETURNING) else np.setdiff1d(np.arange(len(inputs.table)), late)
         table = self.features.with_counts(inputs.table.iloc[side]).loc[inputs.table.index[rows]]
         frame = self.features.transform(table)
         exposure = np.ones(len(rows))
@@ -204,13 +218,13 @@ class Book:
                 raise UserError(f"`exposure_column` {column!r} must hold amounts above zero.")
             exposure = amounts.fillna(amounts.median()).abs().loc[table.index].to_numpy()
         dates = None if inputs.dates is None else inputs.dates.iloc[rows]
-        entities = np.arange(len(rows)) if inputs.entities is None else group_numbers(inputs.entities.iloc[rows])
+        entities = inputs.clusters(rows)
         return Cohort(
             self.features.with_unknowns(frame) if name == TRAIN else frame,
             inputs.outcome[rows],
             self.weights[rows],
             exposure,
-            entities,
+            np.arange(len(rows)) if entities is None else entities,
             dates,
             None if dates is None else pd.factorize(periods(dates))[0],
         )
@@ -237,12 +251,13 @@ class Book:
                 f"{cohort.dates[half].min():%Y-%m-%d} to {cohort.dates[half].max():%Y-%m-%d}": half
                 for half in (first, ~first)
             }
-        if name == OUT_OF_TIME and (entities := self.inputs.entities) is not None:
-            before = entities.drop(cohort.frame.index).dropna()
+        if name == OUT_OF_TIME and (entities := self.inputs.entity_ids) is not None:
+            in_time = np.concatenate([self.cohorts.rows[own] for own in (TRAIN, VALIDATION, TEST)])
+            before = entities.loc[self.inputs.table.index[in_time]].dropna()
             returning = entities.loc[cohort.frame.index].isin(before).to_numpy()
-            groups |= {"new entities": ~returning, "returning entities": returning}
+            groups |= {"new entities": ~returning, "returning entities": returning} if returning.any() else {}
         declared = [column for column in self.inputs.named["segment_columns"] if not names_a_person(column)]
-        narrow = [column for column in self.features.named("category") if 2 <= self.features.kept_[column] <= 6]
+        narrow = [column for column in self.features.named("category") if 2 <= len(self.features.levels_[column]) <= 6]
         for column in declared or narrow[:2]:
             labels = (
                 named_bins(cohort.frame[column], 4) if column in cohort.frame else cleaned(self._cells(column, name))
@@ -256,11 +271,11 @@ class Book:
         inputs, given = self.inputs, self.given
         approved = _said_yes(inputs.cells, given, "approval_column", True)
         at_random = _said_yes(inputs.cells, given, "random_approval_column", False)
-        early = late = ~inputs.reasons.isin([SCORED, NO_DATE]).to_numpy()
+        early = late = ~inputs.reasons.isin([SCORED, NO_DATE, STRAY_DATE]).to_numpy()
         if inputs.dates is not None:
-            dates = inputs.everyone.table[inputs.dates.name]
+            dates = inputs.everyone.table[inputs.dates.name].dt.normalize()
             judged = inputs.dates.iloc[self.cohorts.rows[OUT_OF_TIME]]
-            early = (dates + pd.Timedelta(days=given.label_delay_days) < judged.min()).to_numpy()
+            early = early & (dates + pd.Timedelta(days=given.label_delay_days) < judged.min()).to_numpy()
             late = dates.between(judged.min(), judged.max()).to_numpy()
         if min((early & ~approved).sum(), (late & ~approved).sum()) < 20:
             return pd.DataFrame()

@@ -9,8 +9,9 @@ import pandas as pd
 from helpers.findings import Finding, UserError, listing
 from helpers.models import derived as recipes
 from helpers.models.features import TableFeatures
-from helpers.tables.layout import Kind, ValueParser
+from helpers.tables.layout import column_kinds
 from helpers.tables.names import find_column, named_like_code
+from helpers.tables.parsing import Formats, Kind, ValueParser
 from helpers.tables.schema import Schema, assembled_name, why_not_a_feature
 
 
@@ -65,6 +66,9 @@ class Columns:
         excluded = {name: "excluded" for name in named["exclude"] if name not in self.roles}
         return replace(self, named=named, schema=schema, derived=derived, banned=banned)._with_roles(excluded)
 
+    def with_formats(self, formats: Formats) -> "Columns":
+        return replace(self, schema=replace(self.schema, formats=formats))
+
     def without_useless(self, table: pd.DataFrame) -> "Columns":
         """Less the columns that are empty, constant, identifiers or free text in these rows, unless asked for."""
         settled = {*self.roles, *self.named["keep"], *self._declared_labels(), self.schema.date}
@@ -108,7 +112,7 @@ class Columns:
     def _schema(self, cells: pd.DataFrame, parser: ValueParser, derived: Iterable[str]) -> Schema:
         parts = self.named["date_column"]
         forced: dict[str, Kind] = dict.fromkeys([*self.roles, *self._declared_labels()], "label")
-        kinds = parser.kinds(cells.drop(columns=[*forced, *parts])) | forced
+        kinds = column_kinds(cells.drop(columns=[*forced, *parts]), parser) | forced
         kinds = {name: kinds[name] for name in cells if name not in parts}
         if not parts:
             return Schema(kinds)

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from helpers.findings import UserError
+from helpers.findings import PRESSING, UnpublishedError, UserError
 
 PATH = click.Path(path_type=Path)
 
@@ -30,6 +30,8 @@ class _ShortErrors(click.Group):
             return super().invoke(ctx)
         except UserError as error:
             raise _Mistake(str(error)) from None
+        except UnpublishedError as error:
+            raise click.ClickException(str(error)) from None
         except BrokenPipeError:
             raise
         except (OSError, MemoryError) as error:
@@ -80,7 +82,17 @@ def run(study: str | None, files: tuple[Path, ...], pairs: tuple[tuple[str, str]
         except StudyError as error:
             raise click.ClickException(str(error)) from None
         click.echo(textwrap.fill(metrics["verdict"][0], 100))
+        _echo_findings(metrics["findings"])
         click.echo(f"Report: {parameters.folder / 'report.html'}")
+
+
+def _echo_findings(findings: list[dict[str, str]], most: int = 3) -> None:
+    for code in PRESSING:
+        messages = [found["message"] for found in findings if found["code"] == code]
+        more = [f"{len(messages) - most} more in the report."] * (len(messages) > most)
+        for message in messages[:most] + more:
+            text = "".join(char if char.isprintable() else " " for char in f"{code}: {message}")
+            click.echo(textwrap.fill(text, 100, subsequent_indent="  ", break_on_hyphens=False))
 
 
 @studies.command()
@@ -93,7 +105,7 @@ def run(study: str | None, files: tuple[Path, ...], pairs: tuple[tuple[str, str]
     "--engine", type=click.Choice(["duckdb", "spark"]), default="duckdb", help="With spark, FILE is Parquet or a table."
 )
 @click.option("--sheet", help="The sheet of a workbook that has several.")
-@click.option("--date-format", help="Such as %d/%m/%Y, where dates can be read in two ways.")
+@click.option("--date-format", help="Such as %d/%m/%Y or sas, where dates can be read in two ways.")
 @click.option(
     "--decimal", type=click.Choice([".", ","]), help="The decimal mark, where numbers can be read in two ways."
 )

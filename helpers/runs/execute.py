@@ -19,6 +19,8 @@ from helpers.runs import folder
 from helpers.runs.handover import HIDDEN, STAGING, shareable
 from helpers.runs.parameters import Parameters
 
+_UNSHARED = "The message was shown in the terminal. It may quote the data, so it is not kept here."
+
 
 class StudyError(RuntimeError):
     """A notebook stopped for a reason that is not the user's mistake."""
@@ -37,7 +39,7 @@ def _environment(values: Mapping[str, str]) -> Iterator[None]:
 
 
 def _tidy(path: Path) -> nbformat.NotebookNode:
-    """Make the executed notebook fit to pass on: no scratch paths, no home folder, no pairing."""
+    """Make the executed notebook fit to pass on: no scratch paths, home folder, pairing or quoted cells."""
     text = path.read_text(encoding="utf-8")
     if len(Path.home().parts) > 1:
         text = text.replace(json.dumps(f"{Path.home()}{os.sep}")[1:-1], "~/")
@@ -45,6 +47,9 @@ def _tidy(path: Path) -> nbformat.NotebookNode:
     notebook.metadata.pop("jupytext", None)
     for key in ("input_path", "output_path"):
         notebook.metadata.papermill.pop(key, None)
+    for output in (output for cell in notebook.cells for output in cell.get("outputs", [])):
+        if output.get("ename") == UserError.__name__:
+            output.evalue, output.traceback = _UNSHARED, [_UNSHARED]
     nbformat.write(notebook, path)
     return notebook
 
@@ -89,7 +94,7 @@ def execute(source: Path, parameters: Parameters) -> dict[str, Any]:
         metrics = json.loads((staged / "metrics.json").read_bytes())
         (staged / "report.html").write_text(render(_tidy(executed), metrics), encoding="utf-8")
         executed.replace(staged / "notebook.ipynb")
-        folder.publish(staged, target)
+        folder.publish_run(staged, target)
     return metrics
 
 

@@ -3,20 +3,21 @@
 import json
 import shutil
 import signal
-import tempfile
 import threading
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
 from filelock import FileLock
 
 from helpers.digest import digest
-from helpers.findings import UserError
+from helpers.findings import UnpublishedError, UserError
 
 MANIFEST = ".run-files.json"
 FAILED_NOTEBOOK = "failed.ipynb"
+STAGING, AMONG_OTHERS = ".staging-", ".studies-staging-"
 RESULTS = ("report.html", "notebook.ipynb", "scores.csv", "metrics.json", "model/model.json")
 
 
@@ -45,17 +46,46 @@ def check_free(folder: Path, names: tuple[str, ...] | list[str] = RESULTS) -> No
 
 
 @contextmanager
-def staging(folder: Path) -> Iterator[Path]:
-    """A scratch folder on the same disk as the results."""
+def _owning(scratch: Path) -> Iterator[None]:
+    """Hold a scratch folder's lock, and remove both afterwards. The lock of a process that was killed is free."""
+    owned = FileLock(f"{scratch}.lock", timeout=0)
+    owned.acquire()
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        scratch = Path(tempfile.mkdtemp(prefix=".staging-", dir=folder))
-    except OSError as error:
-        raise UserError(f"Cannot write to {folder}: {error.strerror}. Choose another output folder.") from error
-    try:
-        yield scratch
+        yield
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+        owned.release()
+        with suppress(OSError):
+            Path(owned.lock_file).unlink()
+
+
+@contextmanager
+def staging(folder: Path, prefix: str = STAGING) -> Iterator[Path]:
+    """A scratch folder on the same disk as the results. Those that killed runs left there are cleared."""
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            for left in [path for path in folder.glob(f"{prefix}*") if path.is_dir()]:
+                with suppress(OSError), _owning(left):
+                    pass
+            stack.enter_context(_owning(scratch := folder / f"{prefix}{uuid.uuid4().hex}"))
+            scratch.mkdir()
+        except OSError as error:
+            raise UserError(f"Cannot write to {folder}: {error.strerror}. Choose another output folder.") from error
+        yield scratch
+
+
+def _free_name(path: Path) -> Path:
+    return next(other for other in (path.with_stem(f"{path.stem}-{n}") for n in count(1)) if not other.exists())
+
+
+def kept_aside(staged: Path, name: Path, error: Exception) -> UnpublishedError:
+    """Keep finished results under a free name like this one, and give the error that says so."""
+    kept = staged.rename(_free_name(name))
+    return UnpublishedError(
+        f"The results could not be moved into place: {error}. A file may be open in another program. "
+        f"Earlier results are untouched, and the new ones are complete in {kept}."
+    )
 
 
 @contextmanager
@@ -87,8 +117,7 @@ def publish(staged: Path, folder: Path, replace_all: bool = True) -> None:
                 if digest(path) == sha:
                     moves.append((path, bin_ / str(number)))
                 elif name in new:
-                    aside = (path.with_stem(f"{path.stem}.edited-{n}") for n in count(1))
-                    moves.append((path, next(other for other in aside if not other.exists())))
+                    moves.append((path, _free_name(path.with_stem(f"{path.stem}.edited"))))
         moves += [(staged / name, folder / name) for name in [*new, MANIFEST]]
         done: list[tuple[Path, Path]] = []
         try:
@@ -100,3 +129,12 @@ def publish(staged: Path, folder: Path, replace_all: bool = True) -> None:
             for source, target in reversed(done):
                 target.replace(source)
             raise
+
+
+def publish_run(staged: Path, folder: Path) -> None:
+    """Publish a finished run or, if that fails, keep it whole in a folder beside the last one's files."""
+    try:
+        publish(staged, folder)
+    except (OSError, UserError) as error:
+        (staged / MANIFEST).unlink(missing_ok=True)
+        raise kept_aside(staged, folder / "unpublished", error) from error

@@ -7,25 +7,31 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+from scipy import special
 from sklearn.pipeline import Pipeline
 
 from helpers.data.order_lines import LogLayout
 from helpers.data.transactions import Log, to_date
-from helpers.evaluation.money import SpendBands, segments
+from helpers.evaluation.intervals import Interval
+from helpers.evaluation.money import UNLIKELY, SpendBands, segment_limits, segments
 from helpers.findings import Finding, listing
 from helpers.models import lifetime
 from helpers.models.backtest import total_range
 from helpers.models.hurdle import Hurdle
-from helpers.models.season import in_season, level_factor, season_total
+from helpers.models.season import growth_in_doubt, in_season, level_factor, season_total
 from helpers.models.snapshots import History
+from helpers.studies.value.log_checks import check_log
 from helpers.tables.layout import Table
+from helpers.tables.parsing import Formats
 
 FORECAST_COLUMNS = ["expected_spend", "p_purchase", "low", "high", "segment"]
 
 
 def forecast_table(
-    spend: np.ndarray, probability: np.ndarray, bands: SpendBands, limits: list[float], index: pd.Index
+    spend: np.ndarray, probability: np.ndarray, bands: SpendBands, limits: list[float] | None, index: pd.Index
 ) -> pd.DataFrame:
+    """Without `limits`, the segments are cut from this very forecast, among those likely to buy."""
+    limits = limits or segment_limits(spend[probability >= UNLIKELY])
     values = [spend, probability, *bands.around(spend, probability), segments(spend, probability, limits)]
     return pd.DataFrame(dict(zip(FORECAST_COLUMNS, values, strict=True)), index)
 
@@ -41,17 +47,24 @@ def purchase_chance(
 
 @dataclass
 class Forecaster:
-    """What a customer-value run saves. The pipeline goes from the per-customer summary to spend, before the season."""
+    """What a customer-value run saves. The pipeline goes from the per-customer summary to spend, before the season.
+
+    Only a model of format 1 has fixed `limits` for its segments, or is not `seasonal`.
+    """
 
     pipeline: Pipeline
     hurdle: Hurdle | None
     bands: SpendBands
-    limits: list[float]
+    limits: list[float] | None
     spread: float
     layout: LogLayout
     sample_size: int
     seasonal: bool = True
     reading: dict[str, str | None] = field(default_factory=dict)
+
+    @property
+    def formats(self) -> Formats:
+        return self.layout.formats
 
     def columns(self) -> list[str]:
         return [self.layout.columns["customer"], *FORECAST_COLUMNS]
@@ -73,15 +86,21 @@ class Forecaster:
         )
         return table.rename_axis(self.columns()[0]).sort_values("expected_spend", ascending=False, kind="stable")
 
+    def expected(self, history: History, forecasts: pd.DataFrame) -> Interval:
+        """The total, with a range that also allows for a season measured on few days."""
+        doubt = growth_in_doubt(history, history.log.as_of) if self.seasonal else 0.0
+        return total_range(forecasts["expected_spend"].sum(), np.hypot(self.spread, special.ndtri(0.95) * doubt))
+
     def score_file(
         self, table: Table | str, notes: list[str], as_of: dt.date | None = None, engine: str = "duckdb"
     ) -> Iterator[pd.DataFrame]:
         """The forecast from a newer log. Once it is exhausted, `notes` holds the total and what was dropped."""
         with closing(Log(table, self.layout, as_of, engine)) as log:
+            notes += map(str, check_log(log, table.path.name if isinstance(table, Table) else "the table"))
             log.sample(self.sample_size)
             history = History(log, self.pipeline[0].horizon)
             forecasts, (read, dropped, _) = self.forecast(history), log.account()
-            total = total_range(forecasts["expected_spend"].sum(), self.spread)
+            total = self.expected(history, forecasts)
             reasons = listing(f"{reason} ({lines:,})" for reason, lines in (+dropped).items())
             notes.append(f"Read {read:,} lines. Dropped: {reasons}.")
             if season_total(history, log.as_of) is None:
@@ -91,7 +110,7 @@ class Forecaster:
             if (actual := delivered_spend(log, history.horizon, forecasts.index)) is not None:
                 notes.append(f"Delivered total: {actual.sum():,.0f}, {total.place(actual.sum())} the range.")
         if isinstance(table, Table):
-            notes += map(str, table.parser.findings())
+            notes += map(str, [*table.findings(scored=False), *table.parser.findings()])
         yield forecasts.reset_index()
 
 

@@ -1,7 +1,7 @@
 """The unseen-categories study's column, and the level folds that imitate its rows to score."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from helpers.findings import Finding, UserError
 from helpers.runs.labelled import Labelled, label_rows
 from helpers.runs.run import Run
 from helpers.runs.sources import read_sources
-from helpers.tables.labels import cleaned
+from helpers.tables.labels import Vocabulary, cleaned
 
 ASSUMED_SHARE = 0.5
 _LATE_SHARE, _FEWEST_JUDGED = 0.3, 100
@@ -78,29 +78,41 @@ def _most_judged(inputs: Labelled, group: Group) -> float:
 
 
 def plan_level_folds(inputs: Labelled, group: Group, count: int, delay_days: int, seed: int) -> list[Fold]:
-    """Level folds with enough of both outcomes. For a forecast, they also learn from early rows and judge late ones."""
+    """Level folds with enough of both outcomes.
+
+    For a forecast, half of them choose among the early rows. The others learn from those and judge the late ones.
+    """
     levels, outcome, most = _levels(inputs, group), inputs.outcome, _most_judged(inputs, group)
-    early = late = np.arange(len(outcome))
-    if inputs.dates is not None and looks_forward(inputs):
-        days = day_numbers(inputs.dates)
-        start = np.quantile(days, 1 - _LATE_SHARE)
-        early, late = np.flatnonzero(days + delay_days < start), np.flatnonzero(days >= start)
-    entities = None if inputs.entities is None else inputs.entities.iloc[late]
-    for wanted in range(count, 1, -1):
-        folds = level_folds(levels.iloc[late], outcome[late], group.unseen_share, wanted, seed, entities, most)
-        if early is not late:
-            held = [set(levels.iloc[late[fold.test]]) - set(levels.iloc[late[fold.train]]) for fold in folds]
-            folds = [
-                Fold(fold.name, early[~levels.iloc[early].isin(gone)], late[fold.test])
-                for fold, gone in zip(folds, held, strict=True)
-            ]
-        usable = [fold for fold in folds if fold.usable(outcome, 3)]
-        if len(usable) >= max(2, len(folds) - 1):
-            return usable
-    raise UserError(
-        f"Holding out whole levels of {group.column!r} leaves folds with only one outcome. "
-        "It needs more levels with each outcome."
-    )
+    entities = inputs.entities
+    if entities is not None and inputs.scored is not None:  # Only the rows of known levels can return.
+        known = Vocabulary.learn(inputs.table[group.column], (inputs.features.aliases or {}).get(group.column))
+        entities = entities.scoring(known.encode(inputs.scored[group.column]) != Vocabulary.UNSEEN)
+
+    def among(rows: np.ndarray, count: int, early: np.ndarray | None = None) -> list[Fold]:
+        for wanted in range(count if len(rows) else 0, 1, -1):
+            own = entities and entities[rows]
+            folds = level_folds(levels.iloc[rows], outcome[rows], group.unseen_share, wanted, seed, own, most)
+            folds = [fold.within(rows) if early is None else from_earlier(fold.within(rows), early) for fold in folds]
+            usable = [fold for fold in folds if fold.usable(outcome, 3)]
+            if len(usable) >= max(2, len(folds) - 1):
+                return usable
+        raise UserError(
+            f"Holding out whole levels of {group.column!r} leaves folds with only one outcome. "
+            "It needs more levels with each outcome."
+        )
+
+    def from_earlier(fold: Fold, early: np.ndarray) -> Fold:
+        held = set(levels.iloc[fold.test]) - set(levels.iloc[fold.train])
+        owner = np.arange(len(outcome)) if entities is None else entities.owners(seed)
+        return replace(fold, train=early[~levels.iloc[early].isin(held) & ~np.isin(owner[early], owner[fold.test])])
+
+    if inputs.dates is None or not looks_forward(inputs):
+        return among(np.arange(len(outcome)), count)
+    days, half = day_numbers(inputs.dates), max(3, count // 2)
+    start = np.quantile(days, 1 - _LATE_SHARE)
+    early, late = np.flatnonzero(days + delay_days < start), np.flatnonzero(days >= start)
+    choosing = [replace(fold, name=f"Early {fold.name.lower()}", judges=False) for fold in among(early, half)]
+    return choosing + among(late, half, early)
 
 
 def levels_per_fold(inputs: Labelled, group: Group, folds: list[Fold]) -> float:

@@ -9,20 +9,24 @@ import numpy as np
 import pandas as pd
 
 from helpers.data.example import Example
-from helpers.evaluation.splits import group_numbers, rarer_count
+from helpers.evaluation.entities import Entities
+from helpers.evaluation.splits import rarer_count
 from helpers.findings import Finding, UserError, listing
 from helpers.models.features import TableFeatures
 from helpers.runs.columns import Columns
 from helpers.runs.run import Run
-from helpers.runs.scorer import outside_findings, row_ids
+from helpers.runs.scorer import STILL_SCORED, outside_findings, row_ids
 from helpers.runs.sources import Source, Sources, read_sources
+from helpers.studies import repeats
+from helpers.tables.dates import has_times
 from helpers.tables.labels import entity_keys, matches
-from helpers.tables.layout import ValueParser
 from helpers.tables.names import match_column, named_like_code
 from helpers.tables.outcomes import Outcome
+from helpers.tables.parsing import ValueParser
+from helpers.tables.strays import is_stray, stray_findings
 
 FEWEST_ROWS, FEWEST_EVENTS, ENOUGH_EVENTS = 100, 24, 200
-NO_DATE, SCORED, NO_OUTCOME = "no date", "scored, not learned from", "no outcome"
+NO_DATE, STRAY_DATE, SCORED, NO_OUTCOME = "no date", "stray date", "scored, not learned from", "no outcome"
 
 Filters = Callable[[pd.DataFrame, pd.Series | None], Mapping[str, Any]]
 
@@ -59,6 +63,8 @@ class Labelled:
     roles: dict[str, str]
     named: dict[str, list[str]]
     entity_ids: pd.Series | None
+    scored_entity_ids: pd.Series | None
+    entities: Entities | None
     parser: ValueParser
     truth: pd.DataFrame | None
 
@@ -74,21 +80,31 @@ class Labelled:
     def scored(self) -> pd.DataFrame | None:
         return None if self.to_score is None else self.to_score.table
 
-    @property
+    @cached_property
     def dates(self) -> pd.Series | None:
-        return self.table.get(self.features.schema.date)
+        """The used rows' days."""
+        return _days(self.table, self.features.schema.date)
 
-    @property
+    @cached_property
     def scored_dates(self) -> pd.Series | None:
-        return None if self.scored is None else self.scored.get(self.features.schema.date)
+        """The days of the rows to score, less the stray ones."""
+        days = None if self.scored is None else _days(self.scored, self.features.schema.date)
+        return None if days is None else days[~is_stray(days)]
 
-    @property
-    def entities(self) -> pd.Series | None:
-        return None if self.entity_ids is None else self.entity_ids.loc[self.table.index]
+    def entities_beside(self, scored: bool) -> list[pd.Series]:
+        """The entities' ids for two tables: of labelled rows, and of the rows to score or of other labelled ones."""
+        if self.entity_ids is None:
+            return []
+        later = self.scored_entity_ids if scored else self.entity_ids
+        return [self.entity_ids, self.entity_ids[:0] if later is None else later]
 
     def clusters(self, positions: np.ndarray) -> np.ndarray | None:
-        """The units to resample among some of the used rows: entities, if there are any."""
-        return None if self.entities is None else group_numbers(self.entities.iloc[positions])
+        """The units to resample among some of the used rows: entities and copies, if there are any."""
+        return None if self.entities is None else self.entities[positions].clusters()
+
+
+def _days(table: pd.DataFrame, date: str | None) -> pd.Series | None:
+    return None if date is None else table[date].dt.normalize()
 
 
 def load_labelled(run: Run, example: Callable[[], Example]) -> Labelled:
@@ -102,9 +118,9 @@ def label_rows(
     """Give each column its type and role, and each row its use.
 
     `set_aside` maps further parameters to the role of the column that each names; a column with a role is no feature.
-    `filters` gives further reasons to drop rows, from the cells and the dates.
+    `filters` gives further reasons to drop rows, from the cells and the days, among which stray ones are missing.
     """
-    given, parser = run.parameters, sources.data.fresh_parser()
+    given, parser = run.parameters, sources.data.parser.fresh()
     run.forget_inputs()
     run.dropped.update(sources.data.skipped)
     run.rows_read = len(sources.data.cells) + run.dropped.total()
@@ -113,16 +129,19 @@ def label_rows(
     columns = columns.typed(given, cells, parser)
 
     table = columns.schema.typed(cells, parser)
-    dates = table.get(columns.schema.date)
-    later = _scored_from(given.score_from, dates, len(table))
-    event = Outcome.learn(cells[columns.target][~later], given.positive_label)
+    columns, days = columns.with_formats(parser.found), _days(table, columns.schema.date)
+    later = _scored_from(given.score_from, days, len(table))
+    stray = np.zeros(len(table), dtype=bool) if days is None else is_stray(days.mask(later)).to_numpy()
+    dates = None if days is None else days.mask(stray | is_stray(days))
+    event = Outcome.learn(cells[columns.target][~later], given.positive_label, given.negative_label)
     everyone = Rows(table, row_ids(cells, columns.id, parser.file), event.read(cells[columns.target]))
     drops = {
-        NO_DATE: dates is not None and dates.isna(),
+        NO_DATE: days is not None and days.isna(),
+        STRAY_DATE: stray,
         SCORED: later,
         **(filters(cells, dates) if filters else {}),
         NO_OUTCOME: everyone.known.isna(),
-        "outcome not known by `score_from`": _known_too_late(given, dates),
+        "outcome not known by `score_from`": _known_too_late(given, days),
         "repeats an earlier row, id and all": _repeats(cells, columns.id),
     }
     masks = [np.broadcast_to(mask, len(cells)) for mask in drops.values()]
@@ -132,9 +151,10 @@ def label_rows(
     _check_size(run, used, columns.target)
 
     columns = columns.without_useless(used.table)
-    to_score = everyone[later] if given.score_from else None
+    to_score, scored_cells = (everyone[later], cells[later]) if given.score_from else (None, None)
     if sources.to_score is not None:
-        to_score = _rows_to_score(run, sources.to_score, columns, event)
+        to_score, scored_cells = _rows_to_score(run, sources.to_score, columns, event), sources.to_score.cells
+    entity_ids, entities = _entities(run, columns, cells, scored_cells, used, to_score)
     inputs = Labelled(
         used=used,
         to_score=to_score,
@@ -145,11 +165,16 @@ def label_rows(
         features=columns.features(given),
         roles=columns.roles | dict.fromkeys(columns.date_names, "date"),
         named=columns.named,
-        entity_ids=_entities(run, cells, columns, used),
+        entity_ids=entity_ids,
+        scored_entity_ids=None if entity_ids is None else repeats.scored_keys(scored_cells, str(entity_ids.name)),
+        entities=entities,
         parser=parser,
         truth=sources.truth,
     )
-    run.note([*parser.findings(), *columns.findings(used.table), *_order_findings(inputs)], quietly=True)
+    read = [*sources.data.findings, *parser.findings(), *event.findings(cells[columns.target][~later], parser.file)]
+    run.note([*read, *columns.findings(used.table), *_date_findings(inputs, parser.file)], quietly=True)
+    if dates is not None:
+        run.span = dates.min().date(), dates.max().date()
     return inputs
 
 
@@ -192,7 +217,7 @@ def _scored_from(day: Any, dates: pd.Series | None, rows: int) -> np.ndarray:
 
 def _rows_to_score(run: Run, source: Source, columns: Columns, event: Outcome) -> Rows:
     """A column that the file lacks is refused later, and only if the model needs it: a leak is often absent."""
-    cells, parser = source.cells, source.fresh_parser()
+    cells, parser = source.cells, source.parser.fresh(columns.schema.formats)
     names = cells.columns.tolist()
     present = columns.schema.only(name for name in columns.schema.kinds if match_column(name, names))
     target = match_column(event.column, names)
@@ -219,39 +244,67 @@ def _check_size(run: Run, used: Rows, target: str) -> None:
         run.note([Finding("FEW_EVENTS", target, message)], quietly=True)
 
 
-def _entities(run: Run, cells: pd.DataFrame, columns: Columns, used: Rows) -> pd.Series | None:
-    """The declared entity, or else an id or a person's identifier that repeats."""
-    if declared := columns.named["entity_column"]:
-        return entity_keys(cells[declared[0]])
+def _entities(
+    run: Run,
+    columns: Columns,
+    cells: pd.DataFrame,
+    scored_cells: pd.DataFrame | None,
+    used: Rows,
+    to_score: Rows | None,
+) -> tuple[pd.Series | None, Entities | None]:
+    """Every row's id under the declared entity, or one that shows itself; and all that ties the used rows together."""
     people = [name for name, why in columns.useless.items() if why == "identifies people" and named_like_code(name)]
-    for name in [*people, *columns.named["id_column"]]:
-        keys = entity_keys(cells[name])
-        if repeated := int(keys.loc[used.table.index].dropna().duplicated().sum()):
-            message = (
-                f"{name} repeats in {repeated:,} rows. Rows that share it are kept on one side of random splits. "
-                "Set `entity_column` to choose another column."
-            )
-            run.note([Finding("REPEATED_IDS", name, message)], quietly=True)
-            return keys
-    return None
+    labels = [
+        name for name in used.table.select_dtypes("category") if name in columns.useless or name not in columns.roles
+    ]
+    declared = next(iter(columns.named["entity_column"]), None)
+    name = declared or repeats.repeating_column(
+        cells.loc[used.table.index], scored_cells, [*people, *columns.named["id_column"]], labels
+    )
+    ids, keys = None, []
+    if name is not None:
+        ids = entity_keys(cells[name])
+        keys.append((ids.loc[used.table.index], repeats.scored_keys(scored_cells, name)))
+        if name not in (declared, *columns.named["group_column"]):
+            run.note([repeats.entity_finding(name, *keys[0])], quietly=True)
+    features = [name for name in columns.schema.kinds if name not in (*columns.roles, columns.schema.date)]
+    outcome = used.known.to_numpy(dtype=int)
+    if copies := repeats.copy_keys(used.table[features], outcome, None if to_score is None else to_score.table):
+        keys.append(copies)
+        run.note([repeats.copy_finding(*copies, outcome)], quietly=True)
+    return ids, Entities.of(keys) if keys else None
 
 
-def _order_findings(inputs: Labelled) -> list[Finding]:
-    if inputs.dates is None or inputs.scored_dates is None:
+def _date_findings(inputs: Labelled, file: str) -> list[Finding]:
+    """Stray dates in either file, and rows to score that are not in the future."""
+    name = inputs.features.schema.date
+    if name is None or inputs.dates is None:
         return []
+    dropped = inputs.everyone.table[name][inputs.reasons == STRAY_DATE].dt.normalize()
+    found = stray_findings(dropped.value_counts(), name, file, "Such rows are not learned from, and set no fold.")
+    if inputs.scored is None or inputs.scored_dates is None:
+        return found
+    scored = inputs.scored[name].drop(inputs.scored_dates.index).dt.normalize()
+    found += stray_findings(scored.value_counts(), None, "the rows to score", STILL_SCORED)
     if (share := (inputs.scored_dates < inputs.dates.max()).mean()) < 0.1:
-        return []
+        return found
     message = (
         f"{share:.0%} of the rows to score are dated before the last labelled row. The quoted score is for later rows; "
         "rows that the model has learned from, or their neighbours, will look better than that. "
         "Check that the files are not swapped."
     )
-    return [Finding("SCORED_NOT_LATER", inputs.features.schema.date, message)]
+    return [*found, Finding("SCORED_NOT_LATER", name, message)]
 
 
 def ban(inputs: Labelled, leaks: list[str]) -> Labelled:
-    """The inputs with nothing made from the leaking columns, once the rows to score are known to have all the rest."""
+    """The inputs with nothing made from the leaking columns, or from a time of day that the rows to score lack.
+
+    They are refused if they lack any other column.
+    """
     features = inputs.features.without(leaks)
     if inputs.scored is not None:
-        features.without().fit(inputs.table).inputs_.typed(inputs.scored[:1], ValueParser("The file to score"))
+        fitted = features.without().fit(inputs.table)
+        fitted.inputs_.typed(inputs.scored[:1], ValueParser("The file to score"))
+        if not all(has_times(inputs.scored[name]) for name in fitted.timed() if inputs.scored[name].notna().any()):
+            features = features.without(ways=["hour"])
     return replace(inputs, features=features)

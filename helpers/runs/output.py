@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow.csv import WriteOptions, write_csv
 
-from helpers.tables.files import PARQUET, write_parquet
+from helpers.tables.parquet import SUFFIXES, write_parquet
 
 
 def escaped(texts: pd.Series) -> pd.Series:
@@ -27,7 +27,7 @@ def escaped(texts: pd.Series) -> pd.Series:
 
 def write_table(batches: Iterable[pd.DataFrame], path: Path) -> None:
     """Write batches with the same columns to one file, as Parquet if its suffix says so."""
-    if path.suffix.lower() in PARQUET:
+    if path.suffix.lower() in SUFFIXES:
         write_parquet(batches, path)
         return
     with path.open("wb") as stream:
@@ -54,7 +54,7 @@ def holds_scores(path: Path, names: list[str]) -> bool:
     if path.stat().st_size == 0:
         return True
     try:
-        if path.suffix.lower() in PARQUET:
+        if path.suffix.lower() in SUFFIXES:
             found = pq.read_schema(path).names
         else:
             with path.open(encoding="utf-8", newline="") as stream:

@@ -61,6 +61,7 @@ class Budget(NamedTuple):
 
 
 BUDGETS = {"quick": Budget(160, 12, 10_000), "standard": Budget(400, 60, 25_000), "thorough": Budget(800, 150, 100_000)}
+COUNTED_DATES = ("excel", "unix_seconds", "unix_milliseconds", "sas", "sas_seconds", "unix_days")
 _ARGUMENTS = {"sum": (2, 99), "product": (2, 99), "count": (1, 99)} | dict.fromkeys(
     ["difference", "ratio", "equal", "days_before"], (2, 2)
 )
@@ -83,7 +84,9 @@ class Parameters(BaseModel):
         "quick, standard or thorough. Unset: quick on the built-in example, else standard."
     )
     sheet: Text | None = about("The sheet of a workbook that has several.")
-    date_format: Text | None = about("Such as %d/%m/%Y, where dates can be read in two ways.")
+    date_format: Text | None = about(
+        f"Such as %d/%m/%Y, where dates can be read in two ways. For counts: {', '.join(COUNTED_DATES)}."
+    )
     decimal: Literal[".", ","] | None = about("The decimal mark, where numbers can be read in two ways.")
     encoding: Text | None = about("Such as cp1252, where a text file's encoding is not recognised.")
     where: Annotated[dict[Text, Texts], Unpacked] = about(
@@ -101,14 +104,16 @@ class Parameters(BaseModel):
     @field_validator("date_format")
     @classmethod
     def _whole_date(cls, form: str | None) -> str | None:
+        if form is None or form.lower() in COUNTED_DATES:
+            return form and form.lower()
         try:
-            if form is None or dt.datetime.strptime(
-                dt.datetime(2021, 11, 23, tzinfo=dt.UTC).strftime(form), form
-            ).timetuple()[:2] == (2021, 11):
+            if dt.datetime.strptime(dt.datetime(2021, 11, 23, tzinfo=dt.UTC).strftime(form), form).year == 2021:
                 return form
         except Exception:  # strptime raises re.error, too, for a code that is repeated.
             pass
-        raise ValueError("must be written in strftime codes, such as %d/%m/%Y")
+        raise ValueError(
+            f"must be written in strftime codes, such as %d/%m/%Y, or be one of {', '.join(COUNTED_DATES)}"
+        )
 
     @model_validator(mode="after")
     def _names_key_columns(self) -> Self:
@@ -136,6 +141,9 @@ class Classification(Parameters):
     positive_label: Texts | None = about(
         "The value or values that are the event. Not needed for 0/1, true/false or yes/no."
     )
+    negative_label: Texts | None = about(
+        "The value or values that are no event, if the target holds several besides the event. Others are still open."
+    )
     score_data: Text | None = about("The file to score.")
     score_from: Day | None = about("A date from which the rows of `data` are scored and not learned from.")
     id_column: Text | None = about("The key that scores.csv repeats. Never a feature.")
@@ -143,7 +151,7 @@ class Classification(Parameters):
     date_column: Texts | None = about("The row's date: one column, or a list of year, month and day.")
     group_column: Text | None = about("The column whose levels may be new. Always categorical, never a LEAK.")
     entity_column: Text | None = about(
-        "Rows that share it stay on one side of a split within a period. Never a feature."
+        "Who a row is about. As many of a fold's rows return as of the rows to score. Never a feature."
     )
     label_delay_days: Days = about("How long after its date a row's outcome is known.", 0)
     late_columns: Texts = about(
@@ -226,7 +234,16 @@ class CustomerValue(Parameters):
     horizon_days: Annotated[int, Field(ge=1, le=3650)] = about("How many days to forecast.", 90)
     exclude_products: Texts = about("Products that are no purchases, such as postage and fees.", [])
     keep_repeated_lines: bool = about("Keep identical lines although there is an order column.", False)
-    currency: Annotated[str, Field(max_length=5)] = about("A symbol for the report.", "")
+    amount_per: Literal["line", "order"] | None = about(
+        "line, or order if each line carries its order's total. Unset: line, unless the log looks otherwise."
+    )
+    refunds: Annotated[dict[Text, Texts], Unpacked] | None = about(
+        "The lines that are money paid back whatever their sign, as {column: value or list}; {} if there are none."
+    )
+    anonymous_customers: Texts | None = about(
+        "Ids that stand for many buyers, such as GUEST; [] if there are none. Unset: found by their many lines."
+    )
+    currency: Annotated[str, Field(max_length=5)] = about("The symbol of the one currency that the amounts are in.", "")
     engine: Literal["duckdb", "spark"] = about("What runs the feature query: duckdb or spark.", "duckdb")
 
     @model_validator(mode="after")
@@ -235,6 +252,8 @@ class CustomerValue(Parameters):
             raise ValueError("Set `amount_column`, or both `quantity_column` and `price_column`.")
         if self.amount_column and self.price_column:
             raise ValueError("Set `amount_column` or `price_column`, not both.")
+        if self.amount_per == "order" and self.price_column:
+            raise ValueError("`amount_per` is for an `amount_column`.")
         if self.exclude_products and not self.product_column:
             raise ValueError("`exclude_products` needs a `product_column`.")
         return self

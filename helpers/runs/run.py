@@ -1,6 +1,7 @@
 """A run as its notebook sees it: checked parameters at the start, findings on the way, files at the end."""
 
 import dataclasses
+import datetime as dt
 import json
 import os
 import warnings
@@ -26,6 +27,7 @@ from helpers.runs.parameters import check, model_of
 from helpers.runs.saved import save_model
 from helpers.tables import files
 from helpers.tables.layout import Table
+from helpers.tables.parsing import Formats
 
 METRICS_FORMAT = 1
 _LIBRARIES = (
@@ -54,6 +56,7 @@ class Run:
     def __init__(self, parameters: Any) -> None:
         self.parameters = parameters
         self.source = ""
+        self.span: tuple[dt.date, dt.date] | None = None
         self.rows_read = 0
         self.dropped: Counter[str] = Counter()
         self.inputs: dict[str, dict[str, str]] = {}
@@ -74,10 +77,12 @@ class Run:
         self.dropped.clear()
         self._findings.clear()
 
-    def open(self, parameter: str) -> Table:
+    def open(self, parameter: str, trained: Formats | None = None) -> Table:
         """The table that a parameter names. Its digest is recorded."""
         named = getattr(self.parameters, parameter)
-        table = Table(locate(named), self.parameters.sheet, **self.reading, sheet_if_present=parameter != "data")
+        table = Table(
+            locate(named), self.parameters.sheet, **self.reading, sheet_if_present=parameter != "data", trained=trained
+        )
         with files.reading(table.path):
             self.inputs[parameter] = {"file": table.path.name, "sha256": digest(table.path)}
         if parameter == "data":
@@ -130,7 +135,7 @@ class Run:
             "expected": {"metric": metric, **expected._asdict()},
             "rows": self.row_counts(),
             "findings": self.findings,
-            "source": self.source,
+            "source": self.source + (" Dates as read: {} to {}.".format(*self.span) if self.span else ""),
             "verdict": list(filter(None, verdict)),
             "headline": headline,
             **self.figures,
@@ -152,7 +157,7 @@ class Run:
         else:
             with folder.staging(self.parameters.folder) as staged:
                 write(staged)
-                folder.publish(staged, self.parameters.folder)
+                folder.publish_run(staged, self.parameters.folder)
         for sentence in verdict:
             say(sentence)
         say_findings(self.findings)

@@ -14,14 +14,16 @@ from sklearn.pipeline import Pipeline
 from helpers.digest import digest
 from helpers.findings import UserError
 from helpers.models.boosters import FILE_SUFFIX, Trees
+from helpers.runs.migration import migrated
 
-FORMAT = 1
+FORMAT = 2
 INDEX, CHECKSUMS, ARRAYS = "model.json", "checksums.json", "arrays.npz"
 # The only classes that a saved model can name. Their names and fields are the format.
 _CLASSES = {
     "tables.labels": ["Vocabulary"],
     "data.order_lines": ["LogLayout"],
     "tables.outcomes": ["Outcome"],
+    "tables.parsing": ["Formats"],
     "tables.schema": ["Schema"],
     "diagnostics.drift": ["Profile"],
     "evaluation.money": ["SpendBands"],
@@ -118,7 +120,7 @@ def load_model(run_folder: Path | str) -> Any:
 
         verified(INDEX)
         with np.load(verified(ARRAYS), allow_pickle=False) as arrays:
-            return _decode(saved["model"], arrays, verified)
+            return _decode(migrated(saved["model"], saved["format"]), arrays, verified)
     except UserError:
         raise
     except (OSError, ValueError, KeyError, TypeError, StopIteration) as error:

@@ -1,7 +1,6 @@
 """`studies score`: a saved model applied to a new file, without a kernel."""
 
 import datetime as dt
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,12 +11,14 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from helpers.data.public import locate
 from helpers.findings import UserError
+from helpers.runs import folder
 from helpers.runs.output import holds_scores, write_table
 from helpers.runs.saved import load_model
 from helpers.runs.scorer import Scorer
 from helpers.runs.spark_scoring import score_on_spark
 from helpers.tables.files import WORKBOOKS
-from helpers.tables.layout import Table, ValueParser
+from helpers.tables.layout import Table
+from helpers.tables.parsing import ValueParser
 
 
 def score_file(
@@ -31,7 +32,7 @@ def score_file(
 ) -> list[str]:
     """Write the scores whole or not at all, and return what the user should read."""
     model, path = load_model(run_folder), locate(file)
-    # The training file's encoding says nothing about this one. Its formats only settle what is ambiguous.
+    # Training's encoding and formats only settle what this file leaves open.
     settled = model.reading | {"encoding": None} | {name: value for name, value in reading.items() if value}
     named_on_spark = engine == "spark" and not path.exists()
     notes: list[str] = []
@@ -39,20 +40,22 @@ def score_file(
         if as_of:
             raise UserError(f"--as-of is for a customer-value model, and {run_folder} holds none.")
         if engine == "spark":
-            parser = ValueParser(path.name, settled["date_format"], settled["decimal"])
+            parser = ValueParser(path.name, settled["date_format"], settled["decimal"], model.formats)
             return score_on_spark(run_folder, model, file if named_on_spark else path, out, parser, reasons)
-        table = Table(path, **settled)
+        table = Table(path, **settled, trained=model.formats)
         batches = _with_progress(model.score_file(table, notes, reasons), notes, table)
     else:
         if reasons:
             raise UserError(f"--reasons is for a classifier, and {run_folder} holds none.")
-        log = file if named_on_spark else Table(path, **settled)
+        log = file if named_on_spark else Table(path, **settled, trained=model.formats)
         batches = _with_progress(model.score_file(log, notes, as_of, engine), notes)
     _check_out(out, path, model.columns())
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".staging-", dir=out.parent) as scratch:
-        write_table(batches, staged := Path(scratch, out.name))
-        staged.replace(out)
+    with folder.staging(out.parent, folder.AMONG_OTHERS) as scratch:
+        write_table(batches, staged := scratch / out.name)
+        try:
+            staged.replace(out)
+        except OSError as error:
+            raise folder.kept_aside(staged, out.with_stem(f"{out.stem}.new"), error) from error
     return notes
 
 

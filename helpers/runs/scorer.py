@@ -1,5 +1,6 @@
 """A finished classification model with all that is needed to score a raw file, in batches of bounded size."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -11,13 +12,20 @@ from helpers.diagnostics.drift import Comparison, Profile
 from helpers.diagnostics.explain import Explanation
 from helpers.evaluation.intervals import Interval
 from helpers.evaluation.metrics import auc
-from helpers.findings import Finding
+from helpers.findings import Finding, UserError
 from helpers.models.derived import group_sizes
 from helpers.models.parallel import each_piece
+from helpers.tables.cells import with_columns
+from helpers.tables.dates import has_times
 from helpers.tables.labels import matches
-from helpers.tables.layout import Table, aligned
+from helpers.tables.layout import Table
 from helpers.tables.names import match_column
 from helpers.tables.outcomes import Outcome
+from helpers.tables.parsing import Formats
+from helpers.tables.schema import aligned
+from helpers.tables.strays import stray_days, stray_findings
+
+STILL_SCORED = "Such rows are scored as they are dated."
 
 
 def row_ids(cells: pd.DataFrame, id_column: str | None, file: str) -> pd.Series:
@@ -25,6 +33,8 @@ def row_ids(cells: pd.DataFrame, id_column: str | None, file: str) -> pd.Series:
     if id_column is None:
         return pd.Series(cells.index + 1, cells.index, name="row")
     ids = aligned(cells, [id_column], file)[id_column]
+    if ids.dtype == object:
+        return ids.astype("str")
     return (
         ids.astype("Int64")
         if ids.dtype.kind == "f" and (ids.dropna() % 1 == 0).all() and ids.abs().max() < 2**63
@@ -43,6 +53,20 @@ def outside_findings(cells: pd.DataFrame, where: dict[str, list[str]]) -> list[F
     ]
 
 
+def times_seen(typed: pd.DataFrame, names: list[str]) -> dict[str, bool]:
+    """Whether each column shows a time of day. A single moment may really be midnight, and says nothing."""
+    return {name: has_times(typed[name]) for name in names if typed[name].nunique() > 1 or has_times(typed[name])}
+
+
+def check_times(timed: dict[str, bool], file: str) -> None:
+    """Refuse a file without the time of day, given whether each column that needs one was seen to have it."""
+    for name in [name for name, seen in timed.items() if not seen]:
+        raise UserError(
+            f"In {file}, column {name!r} has no time of day, which the model uses: every row would count as midnight. "
+            "Export it with the time, or train again on days alone."
+        )
+
+
 @dataclass
 class Scorer:
     """What a classification run saves. A row is flagged if its probability is at least `cutoff`, where there is one."""
@@ -56,6 +80,10 @@ class Scorer:
     cutoff: float | None = None
     where: dict[str, list[str]] = field(default_factory=dict)
     reading: dict[str, str | None] = field(default_factory=dict)
+
+    @property
+    def formats(self) -> Formats:
+        return self.pipeline[0].schema.formats
 
     def columns(self) -> list[str]:
         return [self.id_column or "row", self.score_column, *(["decision"] if self.cutoff is not None else [])]
@@ -84,7 +112,7 @@ class Scorer:
 
         comparison = Comparison(self.pipeline[0], self.profile)
         judged, outside = [np.empty((0, 2))], set()
-        for cells, scores in each_piece(scored, self._featured(table, comparison)):
+        for cells, scores in each_piece(scored, self._featured(table, comparison, notes)):
             outside |= set(outside_findings(cells, self.where))
             if target := match_column(self.outcome.column, cells.columns):
                 judged.append(np.column_stack([self.outcome.read(cells[target]), scores[self.score_column]]))
@@ -92,14 +120,23 @@ class Scorer:
         notes += map(str, [*comparison.findings(), *table.parser.findings(), *table.findings(), *outside])
         notes.append(self._against_quote(np.concatenate(judged)))
 
-    def _featured(self, table: Table, comparison: Comparison) -> Iterator[tuple[pd.DataFrame, pd.Series, pd.DataFrame]]:
-        """Each batch's cells, ids and features, counted for drift on the way."""
+    def _featured(
+        self, table: Table, comparison: Comparison, notes: list[str]
+    ) -> Iterator[tuple[pd.DataFrame, pd.Series, pd.DataFrame]]:
+        """Each batch's cells, ids and features, counted for drift and for stray dates on the way."""
         features, counts = self.pipeline[0], self._counts(table)
+        date, days, timed = features.schema.date, Counter[pd.Timestamp](), dict[str, bool]()
         for cells in table.batches():
             typed = features.inputs_.typed(cells, table.parser)
-            frame = features.transform(typed.assign(**{name: sizes[cells.index] for name, sizes in counts.items()}))
+            frame = features.transform(
+                with_columns(typed, {name: sizes[cells.index] for name, sizes in counts.items()})
+            )
             comparison.add(typed, frame)
+            days.update(typed[date].dt.normalize().value_counts().to_dict() if date else {})
+            timed |= times_seen(typed, [name for name in features.timed() if not timed.get(name)])
             yield cells, row_ids(cells, self.id_column, table.path.name), frame
+        check_times(timed, table.path.name)
+        notes += map(str, stray_findings(stray_days(pd.Series(days)), date, table.path.name, STILL_SCORED))
 
     def _counts(self, table: Table) -> dict[str, np.ndarray]:
         """A first pass over the file, if the user declared a `count`."""

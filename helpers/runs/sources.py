@@ -9,7 +9,7 @@ import pandas as pd
 from helpers.data.example import Example
 from helpers.findings import Finding
 from helpers.runs.run import Run
-from helpers.tables.layout import ValueParser
+from helpers.tables.parsing import Formats, ValueParser
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,6 @@ class Source:
     parser: ValueParser = field(default_factory=lambda: ValueParser("the example"))
     skipped: Counter[str] = field(default_factory=Counter)
     findings: list[Finding] = field(default_factory=list)
-
-    def fresh_parser(self) -> ValueParser:
-        """A spelling that has settled and counted nothing yet, so that the cells can be typed more than once."""
-        return replace(self.parser, formats={}, marks={}, unreadable=Counter())
 
 
 @dataclass(frozen=True)
@@ -44,9 +40,11 @@ def read_sources(run: Run, example: Callable[[], Example]) -> Sources:
         run.parameters, run.source = run.parameters.with_defaults(built_in.parameters), built_in.source
         later = None if run.parameters.score_from or built_in.to_score is None else Source(built_in.to_score)
         sources = Sources(Source(built_in.table), later, built_in.truth)
-    return replace(sources, to_score=_read(run, "score_data")) if run.parameters.score_data else sources
+    if not run.parameters.score_data:
+        return sources
+    return replace(sources, to_score=_read(run, "score_data", sources.data.parser.found))
 
 
-def _read(run: Run, parameter: str) -> Source:
-    table = run.open(parameter)
-    return Source(table.cells(), table.parser, table.skipped, table.findings())
+def _read(run: Run, parameter: str, trained: Formats | None = None) -> Source:
+    table = run.open(parameter, trained)
+    return Source(table.cells(), table.parser, table.skipped, table.findings(scored=parameter != "data"))

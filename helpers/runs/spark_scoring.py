@@ -12,10 +12,11 @@ from helpers.data.engines import spark_session, spark_table
 from helpers.evaluation.intervals import Interval
 from helpers.findings import UserError
 from helpers.runs.saved import load_model, model_folder
-from helpers.runs.scorer import Scorer, row_ids
-from helpers.tables.files import arrow_to_pandas
-from helpers.tables.layout import ValueParser
+from helpers.runs.scorer import Scorer, check_times, row_ids, times_seen
+from helpers.tables.files import reading
 from helpers.tables.names import find_column
+from helpers.tables.parquet import Parquet, arrow_to_pandas
+from helpers.tables.parsing import ValueParser
 from helpers.tables.schema import COUNT_PREFIX
 
 _BATCH_ROWS = 100_000
@@ -38,19 +39,26 @@ def score_on_spark(
         raise UserError(
             "Spark keeps no row order, so the model needs an `id_column`. Train with one, or score without --engine."
         )
-    session = spark_session()
+    with tempfile.TemporaryDirectory() as scratch:
+        with reading(Path(source)):
+            table = spark_table(spark_session(), source if isinstance(source, str) else Parquet(source), Path(scratch))
+        _write_scores(run_folder, scorer, table, out, parser, reasons)
+    return [f"Quoted ROC-AUC: {Interval(*scorer.expected):.3f}. For drift findings, score a sample without --engine."]
+
+
+def _write_scores(run_folder: Path, scorer: Scorer, table: Any, out: Path, parser: ValueParser, reasons: bool) -> None:
     from pyspark.errors import PySparkException
     from pyspark.sql import Window, functions, types
 
-    session.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", _BATCH_ROWS)
-    table = spark_table(session, source)
+    table.sparkSession.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", _BATCH_ROWS)
     names, features = table.columns, scorer.pipeline[0]
-    id_position = names.index(find_column(scorer.id_column, names, "id_column", parser.file))
+    id_position = names.index(find_column(str(scorer.id_column), names, "id_column", parser.file))
     table = table.toDF(*(f"c{number}" for number in range(len(names))))
     files = {path.name: path.read_bytes() for path in model_folder(run_folder).iterdir() if path.is_file()}
     counts = {f"n{number}": COUNT_PREFIX + step.name for number, step in enumerate(features.counts())}
     # The first rows are read here, so that a missing column or an unclear date is a short message and not a failed job.
-    features.inputs_.typed(arrow_to_pandas(table.limit(20_000).toArrow()).set_axis(names, axis="columns"), parser)
+    first = arrow_to_pandas(table.limit(20_000).toArrow()).set_axis(names, axis="columns")
+    check_times(times_seen(features.inputs_.typed(first, parser), features.timed()), parser.file)
 
     def cells_of(batch: pa.RecordBatch) -> pd.DataFrame:
         cells = arrow_to_pandas(pa.Table.from_batches([batch]))
@@ -97,4 +105,3 @@ def score_on_spark(
         raise UserError(
             causes[0].split("UserError: ")[1] if causes else f"Spark stopped: {str(error).strip().splitlines()[0]}"
         ) from None
-    return [f"Quoted ROC-AUC: {Interval(*scorer.expected):.3f}. For drift findings, score a sample without --engine."]

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,7 +15,7 @@ PLACEHOLDERS = frozenset(
 )
 # Namibia's country code and a meal plan, but also how programs write a missing value.
 MAYBE_LABELS = frozenset({"na", "none", "nil"})
-_TRUTH = {"true": "1", "yes": "1", "y": "1", "t": "1", "false": "0", "no": "0", "n": "0", "f": "0"}
+_TRUTH = dict.fromkeys(["1", "true", "yes", "t", "y"], 1) | dict.fromkeys(["0", "false", "no", "f", "n"], 0)
 _SHORT_LABEL = 3
 _WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}$")
 _SIGNS = re.compile(r"[<>=≤≥+-]+(?=\d)|(?<=\d)[.,/:](?=\d)|(?<=\d)[+-]$|\++$")
@@ -45,10 +45,23 @@ def skeleton(label: str) -> str:
     return (kept.lstrip("0") or "0") if kept.isdigit() else kept or label
 
 
-def truth_key(value: object) -> str:
-    """One spelling for 1, true and yes, and one for their opposites; other labels keep their own."""
-    label = tidy(value)
-    return _TRUTH.get(skeleton(label), label)
+def yes_or_no(texts: Iterable[str]) -> dict[str, int]:
+    """1 or 0 for each of a column's texts, if they are spellings of yes and no. Otherwise it is empty.
+
+    F beside T is false, but beside N it is something else.
+
+    >>> yes_or_no(["Yes", "0", "N"]), yes_or_no(["F", "N"]), yes_or_no(["yes", "no", "maybe"])
+    ({'Yes': 1, '0': 0, 'N': 0}, {}, {})
+    """
+    labels = {}
+    for text in texts:
+        if (label := tidy(text)) not in PLACEHOLDERS | MAYBE_LABELS:
+            labels[text] = skeleton(label)
+            if labels[text] not in _TRUTH:
+                return {}
+    letters = set(labels.values()) & set("tfyn")
+    paired = letters <= set("tf") or letters <= set("yn") or len(letters) == 4
+    return {text: _TRUTH[label] for text, label in labels.items()} if paired else {}
 
 
 def factorize(values: pd.Series) -> tuple[np.ndarray, list[str]]:
@@ -96,14 +109,16 @@ class Vocabulary:
             if (label := tidy(text)) not in PLACEHOLDERS:
                 rows[label] += count
                 shown.setdefault(label, label if label.isdigit() else " ".join(text.split()))
-        alike: dict[str, list[str]] = defaultdict(list)
+        alike: dict[str | int, list[str]] = defaultdict(list)
+        truths = yes_or_no(rows)
         for label in sorted(rows, key=lambda label: (-rows[label], len(label), label)):
-            alike[skeleton(label)].append(label)
+            alike[truths.get(label, skeleton(label))].append(label)
         members: dict[str, list[str]] = defaultdict(list)
         for labels in alike.values():
             total = sum(rows[label] for label in labels)
             for label in labels:
-                members[label if _stands_apart(label, rows[label], total) else labels[0]].append(label)
+                apart = label not in truths and _stands_apart(label, rows[label], total)
+                members[label if apart else labels[0]].append(label)
         sizes = {head: sum(rows[label] for label in labels) for head, labels in members.items()}
         for level, head in enumerate(sorted(members, key=lambda head: (-sizes[head], head))):
             learned.levels.append(shown[head])
@@ -127,6 +142,8 @@ class Vocabulary:
         core = skeleton(label)
         if len(core) == 1 and label in (core + "-", core + "#"):  # A new grade or language, not a slip.
             return self.UNSEEN
+        if core in _TRUTH and core not in self.skeletons and (truths := yes_or_no([*self.levels, label])):
+            return next((n for n, level in enumerate(self.levels) if truths.get(level) == truths[label]), self.UNSEEN)
         return self.skeletons.get(core, self.UNSEEN)
 
     def encode(self, values: pd.Series) -> np.ndarray:
@@ -172,14 +189,16 @@ def cleaned(values: pd.Series, aliases: Mapping[str, str] | None = None) -> pd.S
 def matches(values: pd.Series, wanted: list[str]) -> np.ndarray:
     """Which rows hold one of the wanted labels, however they are spelled."""
     codes, texts = factorize(values)
-    keys = {truth_key(label) for label in wanted}
-    keys |= {skeleton(key) for key in keys if key.isdigit()}
-    found = [key in keys or (key.isdigit() and skeleton(key) in keys) for key in map(truth_key, texts)]
-    loose = {skeleton(key) for key in keys if len(skeleton(key)) > _SHORT_LABEL}
-    return (np.array(found) | np.array([skeleton(tidy(text)) in loose for text in texts]))[codes]
+    truths = yes_or_no(texts)
+    said = {yes_or_no([*truths, label]).get(label) for label in wanted} if truths else set()
+    keys = {tidy(label) for label in wanted}
+    loose = {skeleton(key) for key in keys if key.isdigit() or len(skeleton(key)) > _SHORT_LABEL}
+    found = [truths.get(text, -1) in said or tidy(text) in keys or skeleton(tidy(text)) in loose for text in texts]
+    return np.array(found)[codes]
 
 
 def entity_keys(values: pd.Series) -> pd.Series:
-    """Ids made comparable: `184.0` is `184`, and a placeholder is missing. Case and punctuation are kept."""
+    """Ids made comparable: `184.0` is `184`, and a placeholder is missing. Only an email address ignores case."""
     keys = values.astype("str").str.strip().str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
-    return keys.mask(keys.str.lower().isin(PLACEHOLDERS | MAYBE_LABELS))
+    lower = keys.str.lower()
+    return keys.mask(keys.str.contains(r".@.+\.."), lower).mask(lower.isin(PLACEHOLDERS | MAYBE_LABELS))

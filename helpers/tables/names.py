@@ -56,6 +56,15 @@ def named_like_code(name: str) -> bool:
     return bool(parts) and (parts[-1] in _CODE_WORDS or parts[0] == "id" or "".join(parts) in _NUMBERED_THINGS)
 
 
+def named_like_date(name: str) -> bool:
+    """Whether numbers under this name may be dates.
+
+    >>> [named_like_date(name) for name in ("DueDate", "income_at_application", "paid_to_date", "last_update")]
+    [True, False, False, False]
+    """
+    return words(name)[-1:] == ["date"] and words(name)[-2:-1] != ["to"]
+
+
 def names_a_person(name: str) -> bool:
     """Whether the column identifies people, so that it is no feature and its values are never shown.
 

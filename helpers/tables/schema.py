@@ -7,8 +7,9 @@ from itertools import takewhile
 import numpy as np
 import pandas as pd
 
-from helpers.tables.layout import Kind, ValueParser, aligned
-from helpers.tables.names import names_a_person, words
+from helpers.findings import UserError, listing
+from helpers.tables.names import match_column, names_a_person, words
+from helpers.tables.parsing import Formats, Kind, ValueParser
 
 COUNT_PREFIX = "count of rows: "
 
@@ -20,10 +21,11 @@ class Schema:
     kinds: dict[str, Kind]
     date: str | None = None
     date_parts: list[str] = field(default_factory=list)
+    formats: Formats = field(default_factory=Formats)
 
     def typed(self, cells: pd.DataFrame, parser: ValueParser | None = None) -> pd.DataFrame:
         """A raw table as a typed one. Counts that a first pass has attached come along."""
-        parser = parser or ValueParser()
+        parser = parser or ValueParser(trained=self.formats)
         assemble = bool(self.date_parts) and self.date not in cells
         plain = {name: kind for name, kind in self.kinds.items() if not (assemble and name == self.date)}
         counts = [name for name in cells if str(name).startswith(COUNT_PREFIX)]
@@ -39,6 +41,21 @@ class Schema:
 
     def of_kind(self, kind: Kind) -> list[str]:
         return [name for name, its_kind in self.kinds.items() if its_kind == kind]
+
+
+def aligned(cells: pd.DataFrame, needed: Iterable[str], file: str) -> pd.DataFrame:
+    """The columns that training had, under training's spelling of their names."""
+    needed = list(needed)
+    present = set(cells.columns.tolist())
+    if present.issuperset(needed):
+        return cells[list(dict.fromkeys(needed))]
+    found = {name: name if name in present else match_column(name, present) for name in needed}
+    if absent := [name for name in needed if found[name] is None]:
+        raise UserError(
+            f"{file} lacks {listing(map(repr, absent))}, which the model needs. "
+            "Add what is missing, or train again with it under `exclude`."
+        )
+    return pd.DataFrame({name: cells[column] for name, column in found.items() if column is not None})
 
 
 def assembled_name(parts: list[str], taken: Iterable[str]) -> str:

@@ -2,6 +2,7 @@
 data: lending_club.parquet
 target: loan_status
 positive_label: [Charged Off, "Does not meet the credit policy. Status:Charged Off"]
+negative_label: [Fully Paid, "Does not meet the credit policy. Status:Fully Paid"]
 date_column: issue_d
 exposure_column: funded_amnt
 segment_columns: [term, home_ownership]

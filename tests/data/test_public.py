@@ -39,10 +39,10 @@ def test_a_csv_is_downloaded_once(served, tmp_path):
 def test_a_zipped_workbook_is_stacked(served, tmp_path):
     with pd.ExcelWriter(tmp_path / "b.xlsx") as book:
         for number, sheet in enumerate(["Year 2009-2010", "Year 2010-2011"]):
-            pd.DataFrame({"x": [number], "y": ["a"]}).to_excel(book, sheet_name=sheet, index=False)
+            pd.DataFrame({"x": [number or "C1"], "y": ["a"]}).to_excel(book, sheet_name=sheet, index=False)
     with zipfile.ZipFile(tmp_path / "b.zip", "w") as archive:
         archive.write(tmp_path / "b.xlsx", "b.xlsx")
-    assert Table(fetch(served("b.zip", "b.parquet"), tmp_path / "data")).cells()["x"].tolist() == ["0", "1"]
+    assert Table(fetch(served("b.zip", "b.parquet"), tmp_path / "data")).cells()["x"].tolist() == ["C1", "1"]
 
 
 def test_a_changed_download_is_refused_and_not_kept(served, tmp_path):

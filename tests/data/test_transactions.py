@@ -6,7 +6,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from helpers.data.order_lines import LogLayout
-from helpers.data.transactions import Log, to_day
+from helpers.data.transactions import Log, to_date, to_day
 from helpers.findings import UserError
 from helpers.tables.layout import Table
 
@@ -118,3 +118,32 @@ def test_the_retail_log_has_the_known_customers(public):
     with closing(Log(Table(public("online_retail_ii.parquet")), LogLayout(columns))) as log:
         assert len(log.summary(to_day(dt.date(2011, 9, 11)), 90)) == 5_281
         assert log.summary(log.as_of, 90).loc["16446", "total spend"] < 10  # The order of 168,470 pounds was cancelled.
+
+
+SIMPLE = {"customer": "who", "date": "when", "amount": "paid"}
+
+
+def test_the_query_reads_a_parquet_folder_as_the_table_reader_does(awkward_folder):
+    folder, by_hand = awkward_folder
+    with closing(Log(Table(folder), LogLayout(SIMPLE))) as log:
+        assert log.summary(log.as_of, 30)["total spend"].to_dict() == by_hand
+        assert str(to_date(log.last_sale)) == "2024-01-03"
+
+
+def test_neither_a_saved_index_nor_a_parent_folder_is_a_column(tmp_path):
+    (folder := tmp_path / "paid=9").mkdir()
+    lines = pd.DataFrame({"who": 1, "when": pd.Timestamp("2024-01-01"), "paid": 5.0, "order": 1}, [3, 9, 4])
+    lines.to_parquet(folder / "lines.parquet")
+    with closing(Log(Table(folder / "lines.parquet"), LogLayout(SIMPLE | {"order": "order"}))) as log:
+        assert log.summary(log.as_of, 30)["total spend"].tolist() == [5]
+
+
+def test_only_email_addresses_ignore_case(open_log):
+    ids = ["ann@x.org", "Ann@X.org ", "Bo@y.org", "aB1", "Ab1"]
+    with open_log("who,when,paid\n" + "".join(f"{who},2024-02-01,1\n" for who in ids), SIMPLE) as log:
+        assert log.summary(log.as_of, 30)["total spend"].to_dict() == {
+            "Ab1": 1,
+            "Bo@y.org": 1,
+            "aB1": 1,
+            "ann@x.org": 2,
+        }

@@ -38,7 +38,93 @@ def test_the_screen_finds_what_was_planted_and_nothing_else(planted, features_of
     assert {"status", "refund"} < set(found.leaks) and len(found.leaks) == 4
     assert {"loan", "repaid"} & set(found.leaks) and {"heads", "tails"} & set(found.leaks)
     assert found.suspects == ["parking"]
-    assert "review" in screen(features_of(table, "start"), table, outcome, dated_at_decision=True).leaks
+    assert screen(features_of(table, "start"), table, outcome, dated_at_decision=True).leaks == found.leaks
+
+
+@pytest.fixture
+def screened(planted, features_of):
+    """The screen of the honest columns and some more, which are made from the outcome and a random generator."""
+    table, outcome = planted
+
+    def screen_with(more, date="start", scored=None):
+        rows = table[["honest", "noise", "start"]].assign(**more(outcome, np.random.default_rng(1)))
+        features = features_of(rows, date)
+        later = None if scored is None else features.schema.typed(rows[:500].assign(**scored))
+        return screen(features, features.schema.typed(rows), outcome, (), True, later)
+
+    return screen_with
+
+
+@pytest.mark.parametrize("blank", ["", "None"])
+def test_a_column_that_only_events_fill_is_left_out(screened, blank):
+    found = screened(lambda y, rng: {"why": np.where(y * (rng.random(len(y)) < 0.4), "moved", blank)})
+    assert found.leaks == ["why"]
+
+
+def test_the_rows_to_score_show_what_is_not_known_yet(screened):
+    def more(y, rng):
+        return {
+            "seconds": rng.gamma(2, 60 + 200 * y).round(),
+            "state": np.where(rng.random(len(y)) < 0.5 * y + 0.01, "b", "a"),
+        }
+
+    assert screened(more).leaks == screened(more, scored={"noise": 0.0}).leaks == []
+    assert (
+        screened(more, scored={"seconds": np.nan}).leaks == screened(more, scored={"seconds": 0}).leaks == ["seconds"]
+    )
+    assert screened(more, scored={"state": "a"}).leaks == ["state"]
+
+
+@pytest.mark.parametrize(("date", "unit"), [(None, 1), ("start", 30.44)])
+def test_a_tenure_that_stops_at_the_event_is_found_with_its_date(screened, planted, date, unit):
+    days = (pd.Timestamp("2022-01-01") - planted[0]["start"]).dt.days
+    found = screened(lambda y, rng: {"tenure": days * np.where(y, rng.uniform(0.1, 0.9, len(y)), 1) // unit}, date)
+    assert found.leaks == ["tenure"]
+
+
+def test_a_column_that_only_rules_the_event_out_is_kept_with_a_finding(features_of):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"contract": rng.choice(["monthly", "1y", "2y"], 4_000, p=[0.1, 0.45, 0.45])})
+    outcome = (table["contract"] == "monthly").to_numpy() * rng.integers(2, size=4_000)
+    found = screen(features_of(table), table, outcome)
+    assert found.table.loc["contract", "AUC alone"] > 0.96 and (found.leaks, found.suspects) == ([], ["contract"])
+
+
+def test_no_column_goes_for_its_name_or_for_lying_ahead(screened, planted):
+    start = planted[0]["start"]
+
+    def more(y, rng):
+        return {
+            "days_since_cancel": np.where(y, rng.integers(300, size=len(y)), np.nan),
+            "days_since_signup": rng.normal(500 - 100 * y, 100),
+            "last_due_date": start + pd.to_timedelta(rng.integers(20, 400, len(y)), "D"),
+            "contract_end": start + pd.to_timedelta(np.where(rng.random(len(y)) < 0.2 + 0.6 * y, 30, 730), "D"),
+        }
+
+    assert screened(more).leaks == ["days_since_cancel"]
+
+
+def test_a_date_that_follows_the_outcome_goes_only_beside_another_leak(screened, planted):
+    def more(y, rng):
+        return {"paid": planted[0]["start"] + pd.to_timedelta(rng.normal(900 - 250 * y, 200).round(), "D")}
+
+    assert (screened(more).leaks, screened(more).suspects) == ([], ["paid"])
+    assert screened(lambda y, rng: more(y, rng) | {"status": y}).leaks == ["status", "paid"]
+
+
+def test_shuffled_rows_show_no_drift_in_a_wide_column_or_in_repeated_entities(features_of):
+    rng = np.random.default_rng(0)
+    wide = pd.DataFrame({"zip": [f"z{n}" for n in rng.integers(1_500, size=4_000)], "fee": rng.normal(size=4_000)})
+    features = features_of(wide).fit(wide[:3_000])
+    before, after = features.schema.typed(wide[:3_000]), features.schema.typed(wide[3_000:])
+    assert drift.adversarial(features, before, after)[0] == pytest.approx(0.5, abs=0.06)
+    assert "DRIFT" not in {found.code for found in drift.compare(features, before, after).findings()}
+
+    person = pd.Series(np.arange(4_000) // 10)
+    rows = pd.DataFrame(rng.normal(size=(400, 3))[person]).add_prefix("x").assign(visits=rng.random(4_000))
+    features = features_of(rows).fit(rows[:3_000])
+    assert drift.adversarial(features, rows[:3_000], rows[3_000:])[0] > 0.8
+    assert drift.adversarial(features, rows[:3_000], rows[3_000:], 0, [person] * 2)[0] < 0.62
 
 
 def test_kept_and_group_columns_stay_and_derived_ones_are_screened(planted, features_of):

@@ -1,3 +1,6 @@
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +15,7 @@ from helpers.findings import UserError
 from helpers.models import rebalancing
 from helpers.models.base import contributions
 from helpers.models.blend import Blend, Calibration, choose_calibration
-from helpers.models.boosters import TreeClassifier, forest_settings
+from helpers.models.boosters import TreeClassifier, TreeRegressor, forest_settings
 from helpers.models.dense import KernelMachine, Logistic
 from helpers.models.encoders import HybridEncoder, ProbeSelector, Without
 from helpers.models.focal import focal_derivatives, focal_loss
@@ -152,6 +155,35 @@ def test_an_outer_fold_is_not_judged_by_what_it_tuned_or_picked(lab):
     assert lab.outer()[0]["ROC-AUC"].iloc[0] == pytest.approx(honest["ROC-AUC"].iloc[0], abs=0.02)
 
 
+def test_no_row_helps_to_make_a_choice_and_then_judges_it(lab):
+    tuning = {row for fold in lab.search_folds for row in fold.fold.test}
+    lab = lab.tried("tuned", BOOSTERS["xgboost"], tuned_from="with")
+    judged = lab.outer()[1]
+    assert len(tuning) > 100 and judged["fold"].nunique() == 4
+    for number, rows in judged.groupby("fold"):
+        # Whatever these rows' outcomes were, and on a tuning fold whatever the tuned model said, nothing changes.
+        own = lab.rows["row"].isin(rows["row"])
+        other = replace(lab, rows=lab.rows.assign(outcome=lab.rows["outcome"].mask(own, 1 - lab.rows["outcome"])))
+        if tuning & set(rows["row"]):
+            assert number < lab.searched
+            other = replace(other, margins=lab.margins.assign(tuned=20.0 * other.rows["outcome"]))
+        np.testing.assert_array_equal(other.outer()[1].loc[rows.index, "margin"], rows["margin"])
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+def test_searches_that_open_a_new_file_together_share_it_and_draw_apart(lab, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+
+    def search(trials):
+        return search_xgboost(BOOSTERS["xgboost"], HybridEncoder(["shop"]), lab.search_folds, trials, "~/new/a.db")[1]
+
+    for trials in (4, 10):
+        with ThreadPoolExecutor(2) as pool:
+            found = max(pool.map(search, [trials] * 2), key=len)
+        assert len(found) >= trials and found["rate"].is_unique
+    assert (tmp_path / "new" / "a.db").exists()
+
+
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
 def test_a_stored_search_resumes_on_the_same_rows_only(lab, tmp_path):
     def search(trials, folds=lab.search_folds, storage=str(tmp_path / "search.db")):
@@ -224,3 +256,26 @@ def test_the_kernel_machine_gives_scikit_learn_s_margins():
     matrix = ours.encoder_.transform(table)
     theirs = SVC(C=ours.C, gamma=ours.gamma_).fit(matrix, outcome).decision_function(matrix)
     np.testing.assert_allclose(ours.decision_function(table), theirs, atol=0.01)
+
+
+def test_a_forest_whose_trees_find_no_split_still_gives_the_mean():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": rng.normal(size=2_000), "b": rng.normal(size=2_000), "c": 0.0, "d": 0.0})
+    frame.loc[:1, ["c", "d"]], outcome = 1.0, rng.integers(2, size=2_000)
+    forest = TreeClassifier(**forest_settings(60)).fit(frame, outcome)
+    assert forest.predict_proba(frame)[:, 1].mean() == pytest.approx(outcome.mean(), abs=0.01)
+    spend = TreeRegressor(**forest_settings(20, min_leaf=10)).fit(frame[:25], 105 + frame["a"][:25])
+    assert spend.predict(frame).mean() == pytest.approx(105, abs=1)
+
+
+def test_invented_rows_hold_only_values_that_real_rows_have():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"calls": rng.poisson(2, 400), "rate": rng.choice([0.25, 0.5], 400)}, dtype=np.float32)
+    rows, _ = resample("SMOTE", frame, (np.arange(400) < 30).astype(int), 1.0, 0)
+    assert len(rows) == 740 and all(set(rows[name]) == set(frame[name]) for name in frame)
+
+
+def test_importance_is_called_gain_only_where_it_is(shops):
+    frame = shops[0].fit_transform(shops[1])
+    names = {library: clone(model).fit(frame, shops[2]).importance().name for library, model in BOOSTERS.items()}
+    assert [library for library, name in names.items() if "gain" not in name] == ["catboost"]

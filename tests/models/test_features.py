@@ -101,11 +101,32 @@ def test_columns_that_share_labels_are_compared_and_dates_get_distances(features
 def test_caps_remove_codes_and_gaps_but_keep_a_long_tail():
     rng = np.random.default_rng(0)
     hours = np.concatenate([rng.poisson(1, 2_000), [9999, -5, 10_000]]).astype(float)
-    np.testing.assert_array_equal(Cap.learn(hours).apply(hours)[-3:], [np.nan, np.nan, hours[:-3].max()])
+    np.testing.assert_array_equal(Cap.learn(hours).apply(hours)[-3:], [np.nan, -5, hours[:-3].max()])
     for plausible in (
         rng.lognormal(3, 1.5, 5_000),
         rng.normal(size=5_000),
         np.repeat([0.0, 5_000], [995, 5]),
         np.arange(1_200.0),
+        np.concatenate([np.zeros(2_000), rng.lognormal(6, 1, 7_970), -rng.lognormal(5, 1, 30)]),
     ):
         np.testing.assert_array_equal(Cap.learn(plausible).apply(plausible), plausible)
+
+
+def test_special_codes_stay_apart_from_each_other_and_from_missing(features_of):
+    months = np.concatenate([np.arange(3_000) % 60, np.repeat([-999, -9999, 997, 998, np.nan, 59], 12)])
+    table = pd.DataFrame({"months": months})
+    frame = features_of(table).fit(table).transform(table[3_000:])
+    assert len(frame.drop_duplicates()) == 6 and frame["months"].count() == 12
+
+
+def test_the_hour_is_a_feature_only_where_there_is_a_time_of_day(features_of):
+    table = pd.DataFrame({"paid": ["2024-01-01 23:30:00-05:00", "2024-01-02 1:05 AM"], "due": "2024-02-01"})
+    frame = features_of(table, "paid").fit(table).transform(table)
+    assert frame["paid: hour"].tolist() == [23, 1] and "due: hour" not in frame
+    assert frame["days from paid to due"].tolist() == [31, 30]
+
+
+def test_a_label_that_few_rows_share_is_a_level_without_a_name(features_of):
+    table = pd.DataFrame({"note": ["fine"] * 50 + ["ring Ann"] * 9 + ["(level 3)"] * 10})
+    assert features_of(table).fit(table).transform(table)["note"].cat.codes.nunique() == 3
+    assert features_of(table).fit(table).levels_ == {"note": ["fine", "(level 3) ", "(level 3)"]}

@@ -12,7 +12,7 @@ from helpers.data.transactions import Log
 from helpers.diagnostics.purchase_fit import alive_findings
 from helpers.models import backtest, lifetime
 from helpers.models.hurdle import Hurdle
-from helpers.models.season import season_total
+from helpers.models.season import growth_in_doubt, season_total
 from helpers.models.snapshots import History, plan_history
 from helpers.models.spend import candidates
 from helpers.runs.saved import load_model, save_model
@@ -157,3 +157,5 @@ def test_a_planted_season_is_found(tmp_path):
         history = History(log, 90)
         assert season_total(history, log.as_of) == pytest.approx(10 * (day < 90).sum(), rel=0.15)
         assert season_total(history, log.start + 300) is None
+        doubts = [growth_in_doubt(history, log.start + days) for days in (300, 387, 460, 600)]
+        assert doubts[0] == doubts[3] == 0 and doubts[1] == pytest.approx(0.22, abs=0.01) and 0 < doubts[2] < doubts[1]

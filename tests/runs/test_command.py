@@ -42,6 +42,7 @@ def work(bookings, tmp_path_factory):
         text=True,
     )
     assert (done.returncode, done.stderr) == (0, "")
+    (home / "terminal.txt").write_text(done.stdout)
     return home
 
 
@@ -58,6 +59,11 @@ def test_the_run_folder_follows_the_contract(work):
     assert (metrics["format"], metrics["study"], metrics["expected"]["metric"]) == (1, "cancellation_risk", "roc_auc")
     assert list(scores) == ["ref", "probability"]
     assert scores["ref"].tolist() == ["'=1+1", *pd.read_csv(work / "next.csv", dtype=str)["ref"][1:]]
+
+
+def test_the_terminal_shows_the_findings_that_call_for_action(work):
+    shown = (work / "terminal.txt").read_text()
+    assert "LEAK: status" in shown and "COLUMN_LEFT_OUT" not in shown
 
 
 def test_the_report_opens_offline_and_shows_nothing_private(work):
@@ -178,6 +184,7 @@ def test_a_mistake_inside_the_notebook_is_short_and_keeps_no_password(work, comm
     )
     assert result.exit_code == 2 and "Did you mean 'gone'" in result.output and len(result.output.splitlines()) == 1
     assert (tmp_path / "failed.ipynb").exists()
+    assert "Did you mean" not in (tmp_path / "failed.ipynb").read_text(encoding="utf-8")
     assert not any(b"hunter2" in path.read_bytes() for path in tmp_path.iterdir())
 
 

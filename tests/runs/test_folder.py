@@ -1,5 +1,7 @@
 import errno
 import json
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -7,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from helpers.findings import UserError
+from helpers.findings import UnpublishedError, UserError
 from helpers.runs import folder
 from helpers.runs.handover import shareable
 from helpers.runs.ledger import record_look
@@ -66,6 +68,32 @@ def test_a_failure_at_any_move_leaves_the_last_run_whole(tmp_path, monkeypatch, 
     with pytest.raises(OSError, match="No space"):
         publish(tmp_path, "second")
     assert contents(tmp_path) == before
+
+
+def test_a_finished_run_that_cannot_be_moved_in_is_kept_beside_the_last(tmp_path, monkeypatch):
+    publish(tmp_path, "first", ["scores.csv"])
+    replace = Path.replace
+
+    def open_elsewhere(source, target):
+        if source == tmp_path / "scores.csv":
+            raise PermissionError(errno.EACCES, "The file is in use")
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", open_elsewhere)
+    with pytest.raises(UnpublishedError, match=r"in use.*unpublished-1"), folder.staging(tmp_path) as staged:
+        (staged / "scores.csv").write_text("second")
+        folder.publish_run(staged, tmp_path)
+    assert contents(tmp_path) == {"scores.csv": "first", "unpublished-1/scores.csv": "second"}
+
+
+def test_a_killed_run_s_staging_folder_is_cleared_and_a_live_one_s_is_not(tmp_path):
+    code = "import os, pathlib; from helpers.runs.folder import staging\nwith staging(pathlib.Path()): os._exit(1)"
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=False)
+    assert list(tmp_path.glob(".staging-*"))
+    with folder.staging(tmp_path) as live:
+        publish(tmp_path, "next")
+        assert list(tmp_path.glob(".staging-*/")) == [live]
+    assert not list(tmp_path.glob(".staging-*"))
 
 
 def test_runs_at_once_do_not_mix(tmp_path):

@@ -16,3 +16,9 @@ def test_any_id_and_probability_read_back_exactly(tmp_path_factory, rows):
     scores = pd.DataFrame([(f"x{text}", value) for text, value in rows], columns=['the "id", typed', "probability"])
     write_table([scores[:1], scores[1:]], path := tmp_path_factory.mktemp("out") / "scores.csv")
     pd.testing.assert_frame_equal(pd.read_csv(path, converters={"probability": float}), scores, check_exact=True)
+
+
+def test_a_later_batch_may_have_more_categories(tmp_path):
+    batches = [pd.DataFrame({"id": pd.Categorical([f"c{n}" for n in range(size)])}) for size in (3, 300)]
+    write_table(batches, path := tmp_path / "scores.parquet")
+    assert pd.read_parquet(path)["id"].tolist() == pd.concat(batches)["id"].tolist()

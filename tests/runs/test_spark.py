@@ -7,7 +7,7 @@ import pytest
 
 from helpers.data.engines import spark_session
 from helpers.data.order_lines import LogLayout
-from helpers.data.transactions import Log
+from helpers.data.transactions import Log, to_date
 from helpers.tables.layout import Table
 
 pytest.importorskip("pyspark")
@@ -81,3 +81,24 @@ def test_a_forecast_is_the_same_on_either_engine(command, tmp_path):
             == 0
         )
     assert (tmp_path / "spark.csv").read_bytes() == (tmp_path / "duckdb.csv").read_bytes()
+
+
+def test_spark_reads_an_awkward_folder_as_duckdb_does(awkward_folder):
+    folder, by_hand = awkward_folder
+    with closing(
+        Log(Table(folder), LogLayout({"customer": "who", "date": "when", "amount": "paid"}), engine="spark")
+    ) as log:
+        assert log.summary(log.as_of, 30)["total spend"].to_dict() == by_hand
+        assert str(to_date(log.last_sale)) == "2024-01-03"
+
+
+def test_spark_scores_a_zoned_timestamp_on_its_own_day(command, tmp_path):
+    saved = SAVED / "cancellation_risk"
+    rows = pd.read_csv(saved / "rows.csv", dtype={"ref": str}, parse_dates=["day"])
+    (folder := tmp_path / "price=9" / "rows [1]").mkdir(parents=True)
+    for name, day in (("plain", rows["day"]), ("zoned", rows["day"].dt.tz_localize("Asia/Tokyo"))):
+        rows.assign(day=day).to_parquet(folder / f"{name}.pq", index=False)
+        result = command("score", saved, folder / f"{name}.pq", "--engine", "spark", "--out", tmp_path / name)
+        assert result.exit_code == 0, result.output
+        scores = pd.read_parquet(tmp_path / name).set_index("ref")["probability"][rows["ref"]]
+        assert scores.tolist() == pytest.approx(pd.read_csv(saved / "scores.csv")["probability"].tolist())

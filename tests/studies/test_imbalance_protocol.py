@@ -45,7 +45,7 @@ def test_the_example_s_results(example_run):
     )
     young = table["applied_on"] + pd.Timedelta(days=CREDIT_DELAY) > table["applied_on"].max()
     assert run.metrics["rows"]["dropped"]["immature"] == (young & (table["booked"] == 1)).sum()
-    assert len(run.metrics["reject_inference"]) == 4 and {"new entities", "returning entities"} < set(
+    assert len(run.metrics["reject_inference"]) == 4 and {"out of time cohort", "returning entities cohort"} < set(
         run.metrics["stability"]
     )
     assert run.metrics["hypothesis"]["verdict"] != "supported" and not run.metrics["hypothesis"]["exploratory"]
@@ -108,3 +108,14 @@ def test_a_sample_is_weighted_to_the_true_prevalence(run_cells, public):
     assert not run.columns_with("LEAK")
     assert results["ranking: prevalence"].tolist() == pytest.approx([0.00172] * 6, rel=0.05)
     assert results["probability: calibrated rate"].tolist() == pytest.approx([0.00172] * 6, rel=0.35)
+
+
+def test_a_stray_date_does_not_make_young_rows_mature(run_cells, bookings):
+    table = pd.concat([bookings, bookings[:1].assign(ref="x", day="2099-01-01")])
+    run = run_cells("imbalance_protocol", table, target="gone", date_column="day", label_delay_days=30, seeds=[0])
+    young = pd.to_datetime(bookings["day"]) > pd.Timestamp(bookings["day"].max()) - pd.Timedelta(days=30)
+    assert (run.metrics["rows"]["dropped"]["immature"], run.metrics["rows"]["dropped"]["stray date"]) == (
+        young.sum(),
+        1,
+    )
+    assert run.metrics["source"].endswith(f"2023-01-01 to {bookings['day'].max()}.")

@@ -3,7 +3,9 @@ import pandas as pd
 import pytest
 
 from helpers.data.simulate_subjects import FAR_SUBJECT, simulate_subjects
+from helpers.diagnostics import leakage
 from helpers.findings import UserError
+from helpers.models.lab import Lab
 
 
 def test_the_simulator_has_the_stated_shape():
@@ -56,3 +58,27 @@ def test_without_rows_to_score_the_share_is_assumed_and_held_out_rows_are_writte
 def test_a_table_without_categories_is_refused(run_cells, bookings):
     with pytest.raises(UserError, match="`group_column`"):
         run_cells("unseen_categories", bookings[["lead", "price", "gone"]], target="gone")
+
+
+@pytest.mark.parametrize("dated", [False, True])
+def test_every_fold_is_judged_on_rows_that_chose_nothing(run_cells, bookings, monkeypatch, dated):
+    screened, labs, screen, outer = [], [], leakage.screen, Lab.outer
+    monkeypatch.setattr(
+        leakage, "screen", lambda own, rows, *a, **k: screened.append(rows) or screen(own, rows, *a, **k)
+    )
+    monkeypatch.setattr(Lab, "outer", lambda lab: labs.append(lab) or outer(lab))
+    dates = {"date_column": "day", "label_delay_days": 20} if dated else {}
+    run_cells("unseen_categories", bookings, target="gone", id_column="ref", group_column="shop", **dates)
+    (lab,), days = labs, pd.to_datetime(bookings["day"])
+    tuning = np.concatenate([fold.fold.test for fold in lab.search_folds])
+    judged = outer(lab)[1].groupby("fold")["row"]
+    assert len(judged) >= 3
+    for number, rows in judged:
+        chose = {
+            *screened[1 + number].index,
+            *lab.blind_to(number).rows["row"],
+            *(tuning if number >= lab.searched else []),
+        }
+        assert len(chose) > 300 and not chose & set(rows)
+        if dated:
+            assert days[list(chose)].max() + pd.Timedelta(days=20) < days[rows].min()

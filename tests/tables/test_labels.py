@@ -58,13 +58,22 @@ def test_cleaning_is_stable_and_row_by_row(labels, random):
     assert Vocabulary.learn(pd.Series(random.sample(labels, len(labels)))).levels == known.levels
 
 
-def test_matching_ignores_case_and_the_spelling_of_truth():
-    assert matches(pd.Series(["city  hotel", "Resort", "TRUE", "007"]), ["City Hotel", "yes", "7"]).tolist() == [
-        True,
-        False,
-        True,
-        True,
+def test_matching_ignores_case_and_zeros_in_front():
+    found = matches(pd.Series(["city  hotel", "Resort", "007"]), ["City Hotel", "7"])
+    assert found.tolist() == [True, False, True]
+
+
+def test_spellings_of_yes_and_no_match_only_in_a_column_of_nothing_else():
+    assert matches(pd.Series(["TRUE", "no", "1", ""]), ["yes"]).tolist() == [True, False, True, False]
+    assert matches(pd.Series(["F", "N"]), ["F"]).tolist() == [True, False]
+    assert matches(pd.Series(["0", "No", "Twice"]), ["no"]).tolist() == [False, True, False]
+    assert Vocabulary.learn(pd.Series(["False", "False", "True"])).encode(pd.Series(["1", "0", "Y"])).tolist() == [
+        1,
+        0,
+        1,
     ]
+    assert Vocabulary.learn(pd.Series(["M", "F"])).encode(pd.Series(["0", "no"])).tolist() == [-2, -2]
+    assert len(levels("Yes", "1", "y", "no", "0")) == 2 and len(levels("Yes", "1", "no", "0", "2")) == 5
 
 
 @pytest.mark.parametrize(
@@ -73,6 +82,20 @@ def test_matching_ignores_case_and_the_spelling_of_truth():
 def test_yes_and_no_need_no_positive_label(values):
     column = pd.Series(values, name="y")
     np.testing.assert_array_equal(Outcome.learn(column, None).read(column), [1, 0, np.nan])
+
+
+def test_labels_beside_the_event_must_be_sorted_if_there_are_several():
+    column = pd.Series(["Paid", "Current", "Lost", "NA"], name="y")
+    with pytest.raises(UserError, match=r"'Current' \(1 rows\) and 'Paid'.*`negative_label`"):
+        Outcome.learn(column, ["lost"])
+    np.testing.assert_array_equal(Outcome.learn(column, ["lost"], ["paid"]).read(column), [0, np.nan, 1, np.nan])
+    with pytest.raises(UserError, match="both"):
+        Outcome.learn(column, ["lost"], ["paid", "LOST"])
+
+
+def test_a_label_that_training_never_had_is_no_outcome():
+    outcome = Outcome.learn(pd.Series(["Stayed", "Cancelled"], name="y"), ["cancelled"])
+    np.testing.assert_array_equal(outcome.read(pd.Series(["Canceled", "stayed", "CANCELLED"])), [np.nan, 0, 1])
 
 
 def test_other_targets_need_one():

@@ -11,9 +11,11 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from helpers.findings import UserError
-from helpers.tables import files, layout
+from helpers.runs.parameters import COUNTED_DATES, check
+from helpers.tables import dates, files, layout
 from helpers.tables.labels import cleaned
-from helpers.tables.layout import Table, ValueParser
+from helpers.tables.layout import Table
+from helpers.tables.parsing import Formats, ValueParser
 
 CLEAN = "name,price,day\nCafé Müller,1234.5,2017-01-12\nBar,20.25,2017-02-01\nPub,-3,2017-04-15\n"
 SEMICOLONS = "name;price;day\nCafé Müller;1.234,50;12.01.2017\nBar;20,25;01.02.2017\nPub;-3;15.04.2017\n"
@@ -39,15 +41,13 @@ VARIANTS = {
     "month names": CLEAN.replace("2017-01-12", "12 Jan 2017")
     .replace("2017-02-01", "1 Feb 2017")
     .replace("2017-04-15", "15 Apr 2017"),
-    "time zones": CLEAN.replace("01-12", "01-12T23:30:00-05:00")
-    .replace("02-01", "02-01T00:10:00+09:00")
-    .replace("04-15", "04-15T12:00:00Z"),
-    "American": CLEAN.replace("2017-01-12", "1/12/17 9:05 PM")
-    .replace("2017-02-01", "2/1/17 1:00 AM")
-    .replace("2017-04-15", "4/15/17"),
-    "serial dates": CLEAN.replace("2017-01-12", "42747")
-    .replace("2017-02-01", "42767.5")
-    .replace("2017-04-15", "42840"),
+    "American": CLEAN.replace("2017-01-12", "1/12/17").replace("2017-02-01", "2/1/17").replace("2017-04-15", "4/15/17"),
+    "two formats": CLEAN.replace("2017-04-15", "15/04/2017")
+    .replace("2017-02-01", "1 Feb 2017")
+    .replace("2017-01-12", "12/01/2017"),
+    "single quotes": SEMICOLONS.replace("Bar", "'Bar'").replace("Pub", "'Pub'").replace("Café Müller", "'Café Müller'"),
+    "a stray cell": CLEAN.replace("\n", ",,\n").replace("01,,", "01,,ask Sam"),
+    "a note beside the header": CLEAN.replace("\n", ",,\n").replace("day,,", "day,,draft"),
 }
 
 
@@ -101,6 +101,7 @@ def test_a_workbook_with_two_tables_needs_a_sheet(read, tmp_path):
         ("cp1255", "ירושלים עיר"),
         ("cp932", "東京都の予約です"),
         ("cp1252", "£12 für Señor"),
+        ("cp1257", "Šiaulių rajonas ir Klaipėda"),
     ],
 )
 def test_an_encoding_is_seen_however_late_it_shows(read, encoding, word):
@@ -114,7 +115,12 @@ def test_an_encoding_is_seen_however_late_it_shows(read, encoding, word):
         ("19970101", "1997-01-01"),
         ("2018-04-11", "2018-04-11"),
         ("Dec-2011", "2011-12-01"),
-        ("1500000000", "2017-07-14"),
+        ("1500000000", "2017-07-14 02:40"),
+        ("1500000000000", "2017-07-14 02:40"),
+        ("42767.5", "2017-02-01 12:00"),
+        ("2023", "2023-01-01"),
+        ("2017-01-12T23:30:00-05:00", "2017-01-12 23:30"),
+        ("1/13/2017 12:05 AM", "2017-01-13 00:05"),
     ],
 )
 def test_date_spellings(cell, day):
@@ -170,9 +176,16 @@ def test_a_few_bad_cells_are_missing_and_counted_but_many_are_refused():
         ("not parquet", "t.parquet", "cannot be read"),
         ("not a workbook", "t.xlsx", "cannot be read"),
         (None, "absent.csv", "no file"),
+        ("@relation a", "t.arff", r"unsupported format \(ARFF\)"),
+        (gzip.compress(CLEAN.encode(), mtime=0), "t.csv", "unsupported format"),
+        ("not Stata", "t.dta", "cannot be read"),
+        ("not SAS", "t.sas7bdat", "cannot be read"),
+        ('{"a": 1}\n{"a"', "t.jsonl", "cannot be read"),
+        (gzip.compress(CLEAN.encode())[:20] + b"\xff" * 60, "t.csv.gz", "cannot be read"),
+        (gzip.compress(CLEAN.encode())[:-20], "t.csv.gz", "cannot be read"),
         ("," * 20_000 + "\n", "t.csv", "limit"),
     ],
-    ids=range(10),
+    ids=range(17),
 )
 def test_bad_files_get_a_short_message(read, content, name, message):
     with pytest.raises(UserError, match=message):
@@ -243,9 +256,118 @@ def test_bytes_that_the_named_encoding_lacks_are_refused(read):
         read(("city,n\n" + "plain,1\n" * 40_000 + "Köln,2\n").encode("cp1252"), encoding="utf-8")
 
 
-def test_moments_become_their_days_and_a_bad_one_is_counted():
+def test_a_bad_moment_is_counted():
     parser = ValueParser()
     moments = [f"13/01/2020 {hour}:05" for hour in range(20)] + ["14/01/2020 9:00 PM ", None, "", "soon 10:00"]
     days = parser.dates(pd.Series(moments, name="at"))
     assert days.dt.day.fillna(0).tolist() == [13] * 20 + [14, 0, 0, 0]
     assert parser.unreadable == {"at": 1}
+
+
+@pytest.mark.parametrize(("at", "value", "message"), [(8, 1, "password"), (10, 9, "Deflate64")])
+def test_a_zip_that_python_cannot_open_says_why(read, at, value, message):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("t.csv", CLEAN)
+    content = bytearray(packed.getvalue())
+    content[content.index(b"PK\1\2") + at] = value
+    with pytest.raises(UserError, match=message):
+        read(bytes(content), "t.zip")
+
+
+def test_capitals_in_a_western_code_page(read):
+    towns = ["SÃO JOÃO", "MACEIÓ", "NATAL", "BRASÍLIA", "SANTO ANTÔNIO", "TAUBATÉ", "VIAMÃO"] * 50
+    text = "id;town;price\n" + "".join(f"{n};{town};{n % 97},{n % 89}\n" for n, town in enumerate(towns))
+    assert read(text.encode("cp1252"))["town"].tolist() == towns
+
+
+def test_a_file_to_score_has_training_s_code_page_unless_it_is_unicode(read):
+    for encoding in ("cp1250", "utf-8"):
+        table = read("town,n\nPlzeň,1\n".encode(encoding), trained=Formats(encoding="cp1250"))
+        assert table["town"].tolist() == ["Plzeň"]
+
+
+@pytest.mark.parametrize("separator", ",\t")
+@pytest.mark.parametrize("lines", [(3, 9), (100, 400)])
+def test_ditto_marks_join_no_rows(read, separator, lines):
+    rows = [separator.join([str(n), "x", '"' if n in lines else "ok"]) for n in range(500)]
+    assert read("\n".join([separator.join("abc"), *rows]))["a"].tolist() == list(range(500))
+
+
+def test_quotes_count_however_late_they_first_come_and_lone_ones_among_them_are_refused(read):
+    assert read("a,b,c\n" + "1,x,2\n" * 500 + '2,"x, y\nz",3\n')["b"].iloc[-1] == "x, y\nz"
+    with pytest.raises(UserError, match="would join rows"):
+        read("a,b,c\n" + '1,"x, y",2\n' * 100 + '2,",3\n' + "1,x,2\n" * 5 + '2,",3\n')
+
+
+def test_numbers_are_dates_only_under_a_name_that_ends_in_date(read):
+    names = ["income_at_application", "paid_to_date", "pay_day", "due_date"]
+    table = read(",".join(names) + "\n" + "45292,45292,45292,45292\n" * 3)
+    assert [name for name in table if table[name].dtype.kind == "M"] == ["due_date"]
+
+
+@pytest.mark.parametrize(("cell", "day"), [("14610", "2000-01-01"), ("22281", "2021-01-01")])
+def test_days_from_1960_are_refused_with_a_remedy_that_works(cell, day):
+    column = pd.Series([cell], name="approved")
+    with pytest.raises(UserError, match=f"`date_format`.*{day} with 'sas'"):
+        ValueParser().dates(column)
+    assert ValueParser(date_format=check("customer_value", {"date_format": "SAS"}).date_format).dates(column)[0] == (
+        pd.Timestamp(day)
+    )
+    assert set(COUNTED_DATES) == set(dates.COUNTED)
+
+
+def test_two_digit_years_take_the_century_that_fits_the_other_dates():
+    born, ends = (
+        pd.date_range("1940-01-13", "2000-12-31", 200).normalize(),
+        pd.date_range("2025-01-13", "2036-01-01", 200).normalize(),
+    )
+    cells = pd.DataFrame({"born": born.strftime("%m/%d/%y"), "on": "2024-05-01", "ends": ends.strftime("%m/%d/%y")})
+    parser, kinds = ValueParser(), dict.fromkeys(cells, "date")
+    table = parser.typed(cells, kinds)
+    assert (table["born"] == born).all() and (table["ends"] == ends).all()
+    assert ValueParser(trained=parser.found).typed(cells[:1], kinds).equals(table[:1])
+
+
+@pytest.mark.parametrize("form", ["%y-%m-%d", "%d/%m/%y"])
+def test_a_run_of_days_shows_which_field_is_the_two_digit_year(form):
+    days = pd.date_range("2023-01-02", "2024-12-30")
+    assert (ValueParser().dates(pd.Series(days.strftime(form), name="d")) == days).all()
+    with pytest.raises(UserError, match=r"2023-01-15.*2015-01-23"):
+        ValueParser().dates(pd.Series(["15/01/23", "15/02/23", "15/01/24"], name="d"))
+
+
+def test_training_s_formats_settle_only_what_a_later_file_leaves_open(read):
+    trained = Formats(dates={"day": ["%d-%m-%Y"]}, decimals={"n": ","})
+    assert read("day;n\n03/04/2025;1.234\n", trained=trained).iloc[0].tolist() == [pd.Timestamp("2025-04-03"), 1234]
+    assert read("day;n\n03/14/2025;1.5\n", trained=trained).iloc[0].tolist() == [pd.Timestamp("2025-03-14"), 1.5]
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["USD 5", "JPY 700"], "'JPY' and 'USD'"),
+        (["5 €", "$7"], "'\\$' and '€'"),
+        (["5.00", "7.00 DR"], "'DR'"),
+        (["13/01/2024"] * 50 + ["01/14/2024"], "mixes day-first and month-first"),
+        (["13/01/2024", "01/14/2024", "01/02/2024"], "mixes day-first and month-first"),
+    ],
+)
+def test_values_that_do_not_belong_in_one_column_are_refused(read, cells, message):
+    with pytest.raises(UserError, match=message):
+        read("a;n\n" + "".join(f"{cell};1\n" for cell in cells))
+
+
+def test_a_clash_is_seen_across_batches():
+    parser = ValueParser()
+    parser.numbers(pd.Series(["£5"], name="a"))
+    with pytest.raises(UserError, match="mixes"):
+        parser.numbers(pd.Series(["€5"], name="a"))
+
+
+def test_a_credit_is_negative_and_one_currency_may_be_written_two_ways(read):
+    assert read("a;n\n$5.50;1\n7.25 CR;2\n$3.00CR;3\nUSD 2;4\n")["a"].tolist() == [5.5, -7.25, -3, 2]
+
+
+def test_yes_and_no_are_numbers_only_in_a_column_of_nothing_else():
+    assert ValueParser().numbers(pd.Series(["Yes", "N", "1"], name="a")).tolist() == [1, 0, 1]
+    assert ValueParser().numbers(pd.Series(["true", *"2345"], name="a")).isna().tolist()[:2] == [True, False]

@@ -1,0 +1,1 @@
+"""Questions asked of data and models before a score is believed."""
