@@ -21,7 +21,7 @@ MONEY_UNIT = 10_000
 _NUMBERS = ("amount", "quantity", "price")
 _INTEGERS = ("tinyint", "smallint", "int", "bigint")
 _NUMERIC = (*_INTEGERS, *(f"u{name}" for name in _INTEGERS), "hugeint", "float", "double", "decimal")
-_NO_KINDS = ("float", "double", "decimal", "date", "time", "blob", "binary")
+_NO_KINDS = ("date", "time", "blob", "binary")
 NO_CUSTOMER, STRAY_DATE = 3, 6
 REASONS = {
     1: "outside `where`",
@@ -182,6 +182,8 @@ def define_lines(engine: DuckDB | Spark, source: Table | str, layout: LogLayout)
     number = {role: f"CAST({at[role]} AS DOUBLE)" for role in _NUMBERS if role in at}
     # A return may be marked on its quantity, its price or both.
     amount = number.get("amount") or "abs({quantity} * {price}) * sign(least({quantity}, {price}))".format(**number)
+    if {"amount", "quantity"} <= set(number):
+        amount = f"CASE WHEN {number['quantity']} < 0 THEN -abs({amount}) ELSE {amount} END"
     outside = ["false"]
     absent: dict[str, list[str]] = {"refunds": []}
     for position, (name, wanted) in enumerate(layout.where.items()):

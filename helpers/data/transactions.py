@@ -34,7 +34,7 @@ def _total(value: str, condition: str = "true") -> str:
 def shared_ids(lines: pd.Series) -> pd.Series:
     """Of the busiest ids' numbers of lines, those of ids that stand for many buyers, such as `GUEST` or `0`.
 
-    Up to three ids do if each has five times the lines of any other, or twice and does not look like the others.
+    Ids do that look unlike the rest and have twice the lines of any of those, and up to three more with five times.
 
     >>> shared_ids(pd.Series({"GUEST": 90, **{f"C{n}": 40 - n for n in range(40)}})).to_dict()
     {'GUEST': 90}
@@ -42,10 +42,10 @@ def shared_ids(lines: pd.Series) -> pd.Series:
     lines = lines.sort_values(ascending=False, kind="stable")
     numbered = lines.index.str.contains(r"\d")
     odd = lines.index.str.fullmatch(r"0+|9{3,}|-\d+") | (~numbered & (numbered.mean() > 0.9))
-    for count in range(min(3, len(lines) // 10), 0, -1):
-        if (lines[:count] >= np.where(odd[:count], 2, 5) * lines.iloc[count]).all():
-            return lines[:count]
-    return lines[:0]
+    usual = lines[~odd]
+    count = next((n for n in range(min(3, len(usual) // 10), 0, -1) if usual.iloc[n - 1] >= 5 * usual.iloc[n]), 0)
+    shared = [*usual.index[:count], *lines.index[odd & (lines >= 2 * usual[count:].max())]]
+    return lines[lines.index.str.casefold().isin([name.casefold() for name in shared])]
 
 
 class Log:

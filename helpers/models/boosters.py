@@ -315,7 +315,8 @@ class TreeRegressor(RegressorMixin, Trees):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         # In units of the mean, so that the same settings suit any currency.
         self.unit_ = float(np.average(np.abs(y), weights=sample_weight)) or 1.0
-        return self._grow(X, np.asarray(y) / self.unit_, sample_weight, self.loss or "squared")
+        y = np.asarray(y) if np.any(y) else np.full(len(y), 1e-9)  # Tweedie loss cannot start from zero.
+        return self._grow(X, y / self.unit_, sample_weight, self.loss or "squared")
 
     def predict(self, X: Any) -> np.ndarray:
         return self.amounts(self.margins(X)[0])

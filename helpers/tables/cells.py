@@ -42,6 +42,8 @@ def narrowed(column: pd.Series) -> pd.Series:
 def _simple(cell: Any) -> Any:
     if isinstance(cell, list | dict | np.ndarray):
         return str(cell)
+    if isinstance(cell, bytes):
+        return cell.hex()
     if pd.isna(cell) or cell == "":
         return None
     if isinstance(cell, dt.datetime):

@@ -126,16 +126,17 @@ def _number_formats(numbers: np.ndarray) -> list[str]:
     return usual if past in ([], usual) or "unix_seconds" in past else list(dict.fromkeys(usual + past))
 
 
-def first_year(years: np.ndarray, reference: int | None) -> int:
+def first_year(years: np.ndarray, reference: int | None, past: bool = False) -> int:
     """The start of the hundred years in which a column's two-digit years lie.
 
-    The column stays in one piece, in the century nearest to the file's other dates. The future counts as further off.
+    The column stays in one piece, in the century nearest to the file's other dates. What lies beyond any loan's
+    term is ruled out, and so is all the future for dates that must be `past`.
 
     >>> first_year(np.arange(40, 101) % 100, 2024), first_year(np.arange(24, 36), 2024)
     (1920, 1979)
     """
-    today = dt.date.today().year
-    reference = reference or today
+    reference = reference or dt.date.today().year
+    latest = dt.date.today().year if past else reference + 35
     distinct = np.unique(years % 100)
     gaps = np.diff(distinct, append=distinct[0] + 100)
     if gaps.max() < 5:
@@ -144,7 +145,7 @@ def first_year(years: np.ndarray, reference: int | None) -> int:
 
     def distance(start: int) -> float:
         placed = start + (years - start) % 100
-        return abs(np.median(placed) - reference) * (5 if placed.max() > today else 1)
+        return abs(np.median(placed) - reference) + 1_000 * (np.quantile(placed, 0.9) > latest)
 
     return min((century + cut for century in (1800, 1900, 2000)), key=distance)
 

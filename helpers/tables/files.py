@@ -3,7 +3,9 @@
 import codecs
 import csv
 import gzip
+import statistics
 import tempfile
+import textwrap
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -134,7 +136,7 @@ def read_records(path: Path, encoding: str | None) -> pd.DataFrame:
     except UnicodeError:
         raise
     except Exception as error:  # These readers raise whatever a damaged byte leads them to.
-        raise UserError(f"{path.name} cannot be read as a table: {str(error).strip().partition(chr(10))[0]}") from error
+        raise UserError(f"{path.name} cannot be read as a table: {textwrap.shorten(str(error), 200)}") from error
     return pd.DataFrame({str(name): narrowed(column) for name, column in table.items()})
 
 
@@ -204,9 +206,25 @@ def text_dialect(path: Path, encoding: str) -> Dialect:
             later = next((block for block in blocks if '"' in block), "").splitlines(keepends=True)
             sample += islice(dropwhile(lambda line: '"' not in line, later), min(count, TOP_ROWS))
     found = clevercsv.Sniffer().sniff("".join(sample).replace("\0", ""), list(DELIMITERS))
-    delimiter, quote, escape = (found.delimiter, found.quotechar, found.escapechar) if found else (",", '"', "")
-    width = max(line.count(delimiter or ",") for line in lines) + 1
-    return Dialect(delimiter or ",", quote or None, escape or None, width)
+    delimiter, quote, escape = (found.delimiter or ",", found.quotechar, found.escapechar) if found else (",", "", "")
+    quote = quote or ("" if _has_ditto_marks(sample, delimiter) else '"')
+    return Dialect(delimiter, quote or None, escape or None, max(line.count(delimiter) for line in lines) + 1)
+
+
+def _has_ditto_marks(lines: list[str], delimiter: str) -> bool:
+    """Whether a whole row opens a quote that the next whole row does not close.
+
+    CleverCSV also sees no quotes in a cell of several lines, or beside an inch mark, so its word is not enough.
+    """
+    rows = [[cell.strip() for cell in line.split(delimiter)] for line in lines]
+    width = statistics.mode(map(len, rows))
+    return any(
+        len(row) == len(after) == width > 1
+        and any(cell.startswith('"') for cell in row)
+        and "".join(row).count('"') % 2
+        and all(cell == '"' or '"' not in cell for cell in after)
+        for row, after in zip(rows, [*rows[1:], [""] * width], strict=True)
+    )
 
 
 def text_batches(path: Path, encoding: str, dialect: Dialect) -> Iterator[pd.DataFrame]:

@@ -43,7 +43,7 @@ def _kind(column: pd.Series, parser: ValueParser) -> Kind:
     values, texts = values[~np.isnan(values)], texts.dropna()
     if (parsed := numbers.plain_numbers(texts)) is None:
         texts = plain_texts(texts).dropna()
-        if len(values) + texts.str.contains(r"\d").sum() < max(1, READABLE_SHARE * (len(values) + len(texts))):
+        if len(values) + texts.str.contains(r"\d|[$€£¥]").sum() < max(1, READABLE_SHARE * (len(values) + len(texts))):
             return "label"
         read = pd.DataFrame(map(numbers.read_number, texts), columns=["value", "unit"]).dropna()
         units = set(read["unit"]) - {""}
@@ -57,7 +57,8 @@ def _kind(column: pd.Series, parser: ValueParser) -> Kind:
     values = values[np.isfinite(values)]
     if not len(values):
         return "number"
-    if named_like_date(name) and len(parser.date_formats(name, pd.Series(values).astype("str"))) == 1:
+    cents = (values % 1).any() and np.array_equal(values, values.round(2))
+    if named_like_date(name) and not cents and len(parser.date_formats(name, pd.Series(values).astype("str"))) == 1:
         return "date"
     padded = texts.str.fullmatch(r"0\d+").any()
     return "label" if (values % 1 == 0).all() and (padded or named_like_code(name)) else "number"
@@ -161,16 +162,16 @@ class Table:
 
     def _refuse_swallowed(self, rows: pd.DataFrame, delimiter: str, separators: int) -> None:
         """A cell may hold line breaks, but not whole rows: then two lone quotes were taken for a pair."""
-        for _, column in rows.items():
+        for position, column in rows.items():
             broken = column[column.str.contains("\n", regex=False)]
-            breaks = broken.str.count("\n")
-            whole = broken.str.count(re.escape(delimiter)) == breaks * separators
-            lone = broken.str.startswith((delimiter, "\r", "\n")) | (breaks * separators > 5)
-            if separators and (whole & lone).any():
-                raise UserError(
-                    f"In {self.path.name}, a quote near line {(whole & lone).idxmax() + 1:,} is closed only on a later "
-                    "line, which would join rows. Delete the lone quotes, or save the file from a spreadsheet."
-                )
+            for line, cell in broken[broken.str.count(re.escape(delimiter)) >= max(separators, 2)].items():
+                first, *between, last = (part.count(delimiter) for part in cell.split("\n"))
+                fits = (first, last) == (separators - position, position) and cell[0] in (delimiter, "\r", "\n")
+                if set(between) <= {separators} and (fits or len(between) > 2):
+                    raise UserError(
+                        f"In {self.path.name}, a quote near line {line + 1:,} is closed only on a later line, which "
+                        "would join rows. Delete the lone quotes, or save the file from a spreadsheet."
+                    )
 
     def _sheets(self, sheets: dict[str, pd.DataFrame]) -> Iterator[pd.DataFrame]:
         """The one sheet that holds a table. It is laid out by its text, and its cells keep their types."""

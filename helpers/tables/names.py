@@ -65,6 +65,10 @@ def named_like_date(name: str) -> bool:
     return words(name)[-1:] == ["date"] and words(name)[-2:-1] != ["to"]
 
 
+def named_like_birth(name: str) -> bool:
+    return bool(re.search(r"birth|\bborn\b|\bdob\b|geburt|naissance|nacimiento|nascimento", " ".join(words(name))))
+
+
 def names_a_person(name: str) -> bool:
     """Whether the column identifies people, so that it is no feature and its values are never shown.
 

@@ -17,14 +17,16 @@ _SIGNS = {
     "kr": "SEK NOK DKK ISK",
     "¥": "JPY CNY",
     **{"€": "EUR", "£": "GBP", "₹": "INR", "₪": "ILS", "₩": "KRW", "₽": "RUB", "R$": "BRL", "US$": "USD", "zł": "PLN"},
+    **{"C$": "CAD", "CA$": "CAD", "A$": "AUD", "AU$": "AUD", "NZ$": "NZD", "HK$": "HKD", "S$": "SGD", "MX$": "MXN"},
 }
 CURRENCIES = frozenset(" ".join([*_SIGNS.values(), "CHF ZAR CZK HUF RON TRY AED SAR THB IDR MYR PHP VND NGN"]).split())
 _CURRENCY = "|".join(map(re.escape, sorted([*_SIGNS, *CURRENCIES, "kr."], key=lambda sign: (-len(sign), sign))))
 NUMBER = re.compile(
-    rf"(?P<open>\()?(?P<sign>[-+])? ?(?:(?P<currency>{_CURRENCY}) ?)?(?P<inner>-)?"
+    rf"(?P<open>\()?(?P<sign>[-+])? ?(?:(?P<currency>{_CURRENCY}) *)?(?P<inner>[-(])?"
     r"(?P<digits>\d{1,3}(?:[ ']\d{3})+(?:[.,]\d+)?|\d[\d.,]*|[.,]\d+)(?P<power>[eE][-+]?\d+)?"
     r"(?: ?(?!CR\b)(?P<unit>[%$€£¥₹₪₩₽]|(?<= )[^\W\d][\w/.]*))?(?P<after>-| ?CR)?\)?$"
 )
+_ACCOUNTING_ZERO = re.compile(rf"(?:{_CURRENCY}) *-$|- *(?:{_CURRENCY})$")
 _DURATION = re.compile(r"(?:(-?\d+) days?,? \+?)?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([AaPp])[Mm])?$")
 _WITH_DECIMAL = {
     ".": re.compile(r"(\d*|[1-9]\d{0,2}(,\d{2})*(,\d{3})+)(\.\d*)?$"),
@@ -66,6 +68,8 @@ def read_number(text: str, mark: str = ".") -> tuple[float, str]:
     >>> read_number("12.5%"), read_number("1 days 06:00:00"), read_number("6:00 PM"), read_number("ca. 3")
     ((0.125, '%'), (1.25, ''), (0.75, ''), (nan, ''))
     """
+    if _ACCOUNTING_ZERO.match(text):
+        return 0.0, ""
     if span := _DURATION.match(text):
         days, hours, minutes, seconds = (float(part or 0) for part in span.groups()[:4])
         hours = hours % 12 + 12 * (span[5] in "Pp") if span[5] else hours
@@ -74,13 +78,17 @@ def read_number(text: str, mark: str = ".") -> tuple[float, str]:
         return np.nan, ""
     mark = mark if mark in marks else marks[0]
     value = float(re.sub(rf"[^\d{mark}]", "", part["digits"]).replace(",", ".") + (part["power"] or ""))
-    negative = part["open"] or part["after"] or "-" in (part["sign"], part["inner"])
+    negative = part["open"] or part["inner"] or part["after"] or part["sign"] == "-"
     unit = (part["unit"] or part["currency"] or "").rstrip(".")
     return (-value if negative else value) / (100 if unit == "%" else 1), unit
 
 
+def is_currency(unit: str) -> bool:
+    return unit in _SIGNS or unit.upper() in CURRENCIES
+
+
 def is_money_mark(unit: str) -> bool:
-    return unit in _SIGNS or unit.upper() in CURRENCIES or unit.casefold() in _NO_UNITS
+    return is_currency(unit) or unit.casefold() in _NO_UNITS
 
 
 def clashing(units: Iterable[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Cells to numbers, dates and labels. Only text is parsed, and what can be read in two ways is refused."""
 
 import calendar
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,6 +15,7 @@ from helpers.findings import Finding, UserError, listing
 from helpers.tables import dates, numbers
 from helpers.tables.cells import is_quantity, narrowed, plain_texts, quantities
 from helpers.tables.labels import factorize, tidy, yes_or_no
+from helpers.tables.names import named_like_birth
 
 Kind = Literal["number", "date", "label"]
 
@@ -131,7 +133,7 @@ class ValueParser:
         for name, (moments, short) in read.items():
             if short.any():
                 start = self.found.first_years.get(name) or self.trained.first_years.get(name)
-                start = start or dates.first_year(moments[short].dt.year.to_numpy(), reference)
+                start = start or dates.first_year(moments[short].dt.year.to_numpy(), reference, named_like_birth(name))
                 self.found.first_years[name] = start
                 moments = moments.mask(short, dates.in_century(moments, start))
             placed[name] = moments
@@ -144,6 +146,11 @@ class ValueParser:
         # Without the time of day, a log's million different moments are a few hundred different days.
         rows, distinct = pd.factorize(column, use_na_sentinel=False)
         written = plain_texts(pd.Series(distinct)).fillna("")
+        if self.date_format and re.search("%[HI]", self.date_format) and not re.search("%[zZy]", self.date_format):
+            exact = pd.to_datetime(written, format=self.date_format, errors="coerce")  # For clocks that we do not know.
+            if (exact.notna() | (written == "")).all():
+                moments = dates.within_reason(exact).to_numpy()[rows]
+                return pd.Series(moments, column.index, name=column.name), np.zeros(len(column), dtype=bool)
         codes, day_texts = factorize(written.str.replace(dates.CLOCK, "", regex=True))
         texts = pd.Series(day_texts, dtype="str").replace("", np.nan)
         days, short = self._days(name, texts)

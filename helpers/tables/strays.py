@@ -6,14 +6,14 @@ import pandas as pd
 from helpers.findings import Finding, listing
 
 FEW_SHARE = 0.01
-SHORTEST_GAP, GAP_FACTOR, FAR = 14, 3, 3_650
+SHORTEST_GAP, GAP_FACTOR, LONG, FAR = 14, 3, 180, 3_650
 
 
 def stray_days(rows: pd.Series) -> pd.Series:
     """Of the number of rows on each day, the part that is stray.
 
     A gap sets days apart if it is over ten years long; or if few rows lie beyond it, and it is over two weeks and
-    three times as long as any gap further in.
+    three times as long as any gap further in. Beyond half a year, the rows of up to three days count as few.
 
     >>> days = pd.Series(5, pd.date_range("2024-01-01", "2024-06-30"))
     >>> days[pd.Timestamp("2024-09-01")] = 1
@@ -26,7 +26,9 @@ def stray_days(rows: pd.Series) -> pd.Series:
     gaps, before = np.diff(rows.index.to_numpy()) / np.timedelta64(1, "D"), rows.cumsum().to_numpy()[:-1]
     total, near = rows.sum(), np.where(gaps > FAR, 0, gaps)
     few = max(FEW_SHARE * total, min(3, total // 10))
-    early, late = np.flatnonzero(before <= few)[::-1], np.flatnonzero(total - before <= few)
+    lone_days = np.where(gaps > LONG, min(3, len(rows) // 20), 0)
+    early = np.flatnonzero((before <= few) | (np.arange(len(gaps)) < lone_days))[::-1]
+    late = np.flatnonzero((total - before <= few) | (np.arange(len(gaps))[::-1] < lone_days))
     usual = np.delete(near, [*early, *late]).max(initial=0)
     apart = gaps > FAR
     for outwards in (early, late):

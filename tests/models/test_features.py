@@ -113,10 +113,10 @@ def test_caps_remove_codes_and_gaps_but_keep_a_long_tail():
 
 
 def test_special_codes_stay_apart_from_each_other_and_from_missing(features_of):
-    months = np.concatenate([np.arange(3_000) % 60, np.repeat([-999, -9999, 997, 998, np.nan, 59], 12)])
+    months = np.concatenate([np.arange(3_000) % 60, np.repeat([-999, -9999, 997, 998, np.nan, 59], 4)])
     table = pd.DataFrame({"months": months})
     frame = features_of(table).fit(table).transform(table[3_000:])
-    assert len(frame.drop_duplicates()) == 6 and frame["months"].count() == 12
+    assert len(frame.drop_duplicates()) == 6 and frame["months"].count() == 4
 
 
 def test_the_hour_is_a_feature_only_where_there_is_a_time_of_day(features_of):

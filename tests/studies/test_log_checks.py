@@ -27,7 +27,7 @@ def checked(request, tmp_path):
 
 
 def test_an_ordinary_log_raises_no_question(checked, order_lines):
-    kinds = np.random.default_rng(0).choice(["New", "Returning"], len(order_lines))
+    kinds = np.random.default_rng(0).choice(["New", "Return", "Return", "Non-refundable"], len(order_lines))
     assert checked(order_lines.assign(customer_type=kinds, currency="EUR"))[0] == {}
 
 
@@ -52,7 +52,13 @@ def test_an_order_s_total_on_each_line_is_asked_about_and_then_counted_once(chec
 
 @pytest.mark.parametrize(
     ("column", "sale", "refund", "share"),
-    [("type", "sale", "Refund", 0.5), ("is_return", 0, 1, 0.5), ("laji", "myynti", "hyvitys", 1)],
+    [
+        ("type", "sale", "Refund", 0.5),
+        ("is_return", 0.0, 1, 0.5),
+        ("type", None, "refund", 0.5),
+        ("doc", "Invoice", "Credit", 0.5),
+        ("laji", "myynti", "hyvitys", 1),
+    ],
 )
 def test_positive_refunds_are_asked_about_and_then_netted(checked, order_lines, column, sale, refund, share):
     later = order_lines["when"] + pd.Timedelta(days=3)
@@ -79,3 +85,13 @@ def test_an_id_that_stands_for_many_is_no_customer_unless_the_user_says_so(check
     assert name in findings["ANONYMOUS_CUSTOMER"] and "PARTIAL_COVERAGE" in findings
     assert_frame_equal(summary, checked(order_lines)[1])
     assert name in checked(lines, anonymous=[])[1].index
+
+
+def test_several_guest_ids_and_a_negative_quantity(checked, order_lines):
+    guests = order_lines[::2].assign(
+        who=lambda lines: "WALK-IN " + pd.Series(list("ABCDE"))[lines.index % 5].to_numpy()
+    )
+    assert_frame_equal(checked(pd.concat([order_lines, guests]))[1], checked(order_lines)[1])
+    lines = pd.concat([order_lines.assign(units=1), order_lines[::8].assign(units=-1)])
+    spend = checked(lines, COLUMNS | {"quantity": "units"})[1]["total spend"].sum()
+    assert spend == pytest.approx(order_lines["paid"].sum() - order_lines["paid"][::8].sum())

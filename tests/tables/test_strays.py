@@ -10,7 +10,14 @@ DAILY = pd.date_range("2023-01-01", "2024-12-31").repeat(4)
 
 
 @pytest.mark.parametrize(
-    "strays", [["2099-01-01"], ["2025-03-12"], ["1900-01-01"] * 5_000, ["2022-02-01", "2025-06-01", "2205-01-01"]]
+    "strays",
+    [
+        ["2099-01-01"],
+        ["2025-03-12"],
+        ["2030-01-01"] * 200,
+        ["1900-01-01"] * 5_000,
+        ["2022-02-01", "2025-06-01", "2205-01-01"],
+    ],
 )
 def test_placeholders_and_lone_dates_are_stray(strays):
     dates = pd.Series([*DAILY, *pd.to_datetime(strays), pd.NaT])

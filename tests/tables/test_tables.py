@@ -347,6 +347,7 @@ def test_training_s_formats_settle_only_what_a_later_file_leaves_open(read):
     [
         (["USD 5", "JPY 700"], "'JPY' and 'USD'"),
         (["5 €", "$7"], "'\\$' and '€'"),
+        (["US$5", "CA$7"], "'CA\\$' and"),
         (["5.00", "7.00 DR"], "'DR'"),
         (["13/01/2024"] * 50 + ["01/14/2024"], "mixes day-first and month-first"),
         (["13/01/2024", "01/14/2024", "01/02/2024"], "mixes day-first and month-first"),
@@ -371,3 +372,40 @@ def test_a_credit_is_negative_and_one_currency_may_be_written_two_ways(read):
 def test_yes_and_no_are_numbers_only_in_a_column_of_nothing_else():
     assert ValueParser().numbers(pd.Series(["Yes", "N", "1"], name="a")).tolist() == [1, 0, 1]
     assert ValueParser().numbers(pd.Series(["true", *"2345"], name="a")).isna().tolist()[:2] == [True, False]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["12 Oak St\nAustin, TX"] * 200,
+        ["ok"] * 4 + ["line\n" * 72] + ["ok"] * 99,
+        ["Flat 2, Rose Court,\n12 High St, Camden,\nLondon, NW1, UK"] + ["ok"] * 99,
+    ],
+    ids=["addresses", "a long note", "many commas"],
+)
+def test_cells_of_several_lines_stay_whole(read, texts):
+    table = pd.DataFrame({"n": range(len(texts)), "text": texts, "day": "2024-01-01", "paid": 2.5})
+    assert read(table.to_csv(index=False))["text"].tolist() == texts
+
+
+def test_an_inch_mark_does_not_turn_quotes_off(read):
+    assert read('a,b\n1,TV 32"\n' + "2,x\n" * 99 + '3,"Sofa, red"\n')["b"].tolist()[::100] == ['TV 32"', "Sofa, red"]
+
+
+def test_excel_s_accounting_format(read):
+    assert read("a;n\n $ 5.50 ;1\n $ -   ;2\n $(15.00);3\n")["a"].tolist() == [5.5, 0, -15]
+
+
+def test_a_maturity_lies_ahead_and_a_birth_behind():
+    days = pd.date_range("2045-01-13", "2055-12-31", 50).normalize()
+    cells = pd.DataFrame(
+        {"issued": "2024-05-01", "matures": days.strftime("%m/%d/%y"), "dob": days.strftime("%m/%d/%y")}
+    )
+    table = ValueParser().typed(cells, dict.fromkeys(cells, "date"))
+    assert (table["matures"].dt.year == days.year).all() and (table["dob"].dt.year == days.year - 100).all()
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y %H.%M", "%a %b %d %H:%M:%S %Y"])
+def test_the_user_s_own_format_is_read_as_written(form):
+    moment = pd.Timestamp("2024-03-04 17:30")
+    assert ValueParser(date_format=form).dates(pd.Series([f"{moment:{form}}"], name="at"))[0] == moment

@@ -27,10 +27,11 @@ def test_parquet_values_are_not_parsed(read, tmp_path):
         "opens": [dt.time(6), dt.time(18)],
         "paid": pa.array([pd.Timestamp("2024-01-02 23:30", tz="America/New_York"), None]),
         "user_id": [Decimal("12345678901234567890123"), None],
+        "uid": [b"\xff\x00", None],
     }
     pq.write_table(pa.table(columns), tmp_path / "t.parquet")
     first = read(None, "t.parquet", decimal=",").iloc[0].tolist()
-    assert first == [12.5, 1.5, 0.25, pd.Timestamp("2024-01-02 23:30"), "12345678901234567890123"]
+    assert first == [12.5, 1.5, 0.25, pd.Timestamp("2024-01-02 23:30"), "12345678901234567890123", "ff00"]
 
 
 def test_a_workbook_s_values_are_not_parsed_but_its_text_is(read, tmp_path):

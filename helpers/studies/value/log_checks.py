@@ -9,22 +9,23 @@ from helpers.data.transactions import Log, to_date
 from helpers.findings import Finding, UserError, listing
 from helpers.tables.labels import cleaned, matches, yes_or_no
 from helpers.tables.names import words
-from helpers.tables.numbers import CURRENCIES
+from helpers.tables.numbers import is_currency
 from helpers.tables.privacy import common_labels
 from helpers.tables.strays import stray_findings
 
 FULL_COVERAGE = 0.99
-_LONG_SILENCE = 14
+_LONG_SILENCE, _MOST_REFUNDS = 14, 1 / 3
+_CURRENCY_NAMES = {"currency", "ccy", "währung", "waehrung", "devise", "moneda", "moeda", "valuta", "waluta"}
 _NO_SALE = re.compile(
-    r"\b(refund\w*|return(s|ed)?|credit (note|memo)|chargebacks?|revers(al|ed)|cancel\w*|void(ed)?|storn\w*|gutschrift"
-    r"|\w*erstattung|retour\w*|rembours\w*|avoir|devolu\w+|reembolso|estorno|rimborso|reso|zwrot|возврат)\b"
+    r"\b(refund(s|ed)?|return(s|ed)?|credit (note|memo)|chargebacks?|revers(al|ed)|cancel\w*|void(ed)?|storn\w*"
+    r"|gutschrift|\w*erstattung|retour\w*|rembours\w*|avoir|devolu\w+|reembolso|estorno|rimborso|reso|zwrot|возврат)\b"
 )
 
 
 def check_log(log: Log, file: str) -> list[Finding]:
     """Stop where the lines can be read in two ways, and say what was left out of the forecast."""
     layout, (lines, others) = log.layout, log.some_lines()
-    kinds = {name: cleaned(column) for name, column in others.items() if 1 < column.nunique() <= MOST_KINDS}
+    kinds = {name: cleaned(column) for name, column in others.items() if 1 < column.nunique(dropna=False) <= MOST_KINDS}
     for name, labels in {} if layout.one_currency else kinds.items():
         _refuse_currencies(name, labels)
     sales = lines[lines["amount"] > 0]
@@ -45,7 +46,8 @@ def check_log(log: Log, file: str) -> list[Finding]:
 
 def _refuse_currencies(name: str, labels: pd.Series) -> None:
     found = sorted(labels.dropna().unique())
-    if len(found) > 1 and sum(label.upper() in CURRENCIES for label in found) > max(1, len(found) / 2):
+    named = _CURRENCY_NAMES & set(words(name)) and not any(re.search(r"\d", label) for label in found)
+    if len(found) > 1 and (named or sum(map(is_currency, found)) >= len(found) / 2):
         raise UserError(
             f"The log's column {name!r} holds {listing(found)}, and amounts in several currencies cannot be added up. "
             f"Keep one with `where`, as {{{name}: {found[0]}}}; or, if the amounts are converted already, set "
@@ -57,7 +59,11 @@ def _called_refunds(name: str, labels: pd.Series) -> list[str]:
     """The labels that say refund, or that say yes under a name that does."""
     found = sorted(labels.dropna().unique())
     flags = yes_or_no(found) if _NO_SALE.search(" ".join(words(name))) else {}
-    return [label for label in found if flags.get(label) or _NO_SALE.search(" ".join(words(label)))]
+    said = {label: " ".join(words(label)) for label in found}
+    documents = {"invoice", "sale", "sales"} & set(said.values())  # Beside these, a credit is no way to pay.
+    return [
+        own for own in found if flags.get(own) or _NO_SALE.search(said[own]) or (documents and said[own] == "credit")
+    ]
 
 
 def _mirroring(labels: pd.Series, sales: pd.DataFrame) -> list[str]:
@@ -73,7 +79,8 @@ def _mirroring(labels: pd.Series, sales: pd.DataFrame) -> list[str]:
 
 
 def _refuse_refunds(name: str, labels: pd.Series, suspects: list[str]) -> None:
-    if suspects:
+    """Too many lines, such as half of them under "Return", are a kind of sale."""
+    if suspects and matches(labels, suspects).mean() <= _MOST_REFUNDS:
         raise UserError(
             f"Lines whose {name!r} is {listing(map(repr, suspects))} have positive amounts "
             f"({matches(labels, suspects).mean():.0%} of the sales), so they would count as sales. If they are money "
@@ -86,7 +93,7 @@ def _refuse_order_totals(sales: pd.DataFrame, log: Log) -> None:
     orders = sales.groupby(["customer", "day", "order_id"], dropna=False)["amount"].agg(["size", "min", "max"])
     several = orders[orders["size"] > 1]
     alike = several["min"] == several["max"]
-    if alike.sum() >= 0.05 * len(orders) and several["min"].nunique() >= 10 and alike.mean() >= 0.8:
+    if alike.sum() >= 0.01 * len(orders) and several["min"].nunique() >= 10 and alike.mean() >= 0.8:
         what = "orders" if "order" in log.layout.columns else "customers' days"
         raise UserError(
             f"In {alike.mean():.0%} of the {what} with several lines, every line has the same "
