@@ -109,9 +109,15 @@ def _filled(column: pd.Series) -> np.ndarray:
     return (column.notna() & (column != 0) if amounts else column.notna()).to_numpy()
 
 
-def _only_events_fill(column: pd.Series, outcome: np.ndarray) -> str | None:
-    """Like a reason for leaving, which those who stay cannot have. Where events are the rule, the others count too."""
-    for filled, exceptions in ((column.notna().to_numpy(), 0.03), (_filled(column), 0)):
+def _only_events_fill(column: pd.Series, outcome: np.ndarray, scored: bool) -> str | None:
+    """Like a reason for leaving, which those who stay cannot have. Where events are the rule, the others count too.
+
+    A default such as "not applicable" is a blank too, unless there are rows to score, which say so better.
+    """
+    ways = [(column.notna().to_numpy(), 0.03), (_filled(column), 0.01)]
+    if not scored and (usual := column == column.value_counts(dropna=False).index[0]).mean() >= 0.5:
+        ways.append(((column.notna() & ~usual).to_numpy(), 0))
+    for filled, exceptions in ways:
         for value in {1, int(outcome.mean() < 0.5)}:
             others, expected = (outcome[filled] != value).sum(), filled.sum() * np.mean(outcome != value)
             if expected >= _BEYOND_CHANCE and others <= exceptions * expected:
@@ -127,11 +133,13 @@ def _unknown_when_scored(known: pd.Series, later: pd.Series, outcome: np.ndarray
     value = later.value_counts(dropna=False).index[0]
     moved, moved_later = (column.notna() if pd.isna(value) else column != value for column in (known, later))
     expected = moved.mean() * len(later)
-    if min(expected, moved.sum()) < _BEYOND_CHANCE or moved_later.sum() > 0.01 * expected:
+    if moved.sum() < _BEYOND_CHANCE or moved_later.sum() > (0.1 if pd.isna(value) else 0.01) * expected:
         return None
     rate, overall = outcome[moved].mean(), outcome.mean()
     lopsided = min(rate / overall, (1 - rate) / (1 - overall)) < 0.2
-    if pd.isna(value):
+    if expected < (_BEYOND_CHANCE / 3 if lopsided else _BEYOND_CHANCE):
+        return None
+    if pd.isna(value) and (lopsided or area >= 0.55):
         return f"is filled in {moved.mean():.0%} of the labelled rows, but in next to none of the rows to score"
     if lopsided or (area >= TELLING_AUC and (value == 0 or moved.mean() > 0.99)):
         return "tells much of the outcome in the labelled rows, but is the same in all the rows to score"
@@ -234,7 +242,7 @@ class _Case:
         for name in [name for name in self.alone if name in table]:
             known = self._values(table[name])
             self.filled[name] = _filled(known)
-            reason = _only_events_fill(known, self.outcome)
+            reason = _only_events_fill(known, self.outcome, scored is not None)
             if reason is None and scored is not None and name in scored:
                 later = self._values(scored[name])
                 reason = _unknown_when_scored(known, later, self.outcome, self.alone[name])

@@ -83,11 +83,14 @@ class Lab:
         rows = self.rows[wanted if self.rows["outcome"][wanted].nunique() == 2 else usable]
         # Each fold counts alike, so that one huge level does not set the weights.
         weights = 1 / rows.groupby("fold")["row"].transform("size").to_numpy()
+        # A member that is timid on a small fold is not once it is refitted on all rows, so it is scaled up less.
+        learned = np.mean([len(self.folds[number].train) for number in rows["fold"].unique()])
         return stack(
             {name: self.models[name] for name in names},
             self.margins.loc[rows.index],
             rows["outcome"].to_numpy(),
             weights,
+            steepest=1 + 3 * learned / len(self.folds[CLAIM].train),
         )
 
     def route(self, known: Sequence[str], new: Sequence[str]) -> Router:

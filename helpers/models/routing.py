@@ -46,7 +46,11 @@ class Router(MarginClassifier):
 
 
 def stack(
-    members: Mapping[str, Any], margins: pd.DataFrame, outcome: np.ndarray, weights: np.ndarray | None = None
+    members: Mapping[str, Any],
+    margins: pd.DataFrame,
+    outcome: np.ndarray,
+    weights: np.ndarray | None = None,
+    steepest: float = np.inf,
 ) -> Blend:
     """A blend whose weights, none negative, and level minimise log loss on held-out margins.
 
@@ -71,6 +75,7 @@ def stack(
     found = optimize.minimize(loss, np.full(len(members) + 1, 0.2), jac=True, bounds=bounds, tol=1e-12).x
     # A member that adds next to nothing is not worth fitting and saving; if none adds anything, all count alike.
     slopes = np.where(found[1:] >= 0.05 * found[1:].max(), np.maximum(found[1:], 1e-3), 0) / spread
+    slopes *= min(1, steepest / slopes.sum())
     return Blend(
         members,
         dict(zip(members, slopes.tolist(), strict=True)),

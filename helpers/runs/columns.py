@@ -10,7 +10,7 @@ from helpers.findings import Finding, UserError, listing
 from helpers.models import derived as recipes
 from helpers.models.features import TableFeatures
 from helpers.tables.layout import column_kinds
-from helpers.tables.names import find_column, named_like_code
+from helpers.tables.names import find_column, named_like_code, names_a_person
 from helpers.tables.parsing import Formats, Kind, ValueParser
 from helpers.tables.schema import Schema, assembled_name, why_not_a_feature
 
@@ -75,6 +75,19 @@ class Columns:
         whys = {name: why_not_a_feature(table[name]) for name in self.schema.kinds if name not in settled}
         useless = {name: why for name, why in whys.items() if why}
         return replace(self, useless=useless)._with_roles({name: f"left out: {why}" for name, why in useless.items()})
+
+    def entity_candidates(self, table: pd.DataFrame) -> tuple[list[str], list[str]]:
+        """The columns that name a row or a person, and those that could: labels, whole numbers and the excluded."""
+        excluded = [name for name in self.named["exclude"] if name not in self.derived and name != self.schema.date]
+        people = [name for name in [*self.useless, *excluded] if names_a_person(name) and named_like_code(name)]
+        numbers = table.select_dtypes("float")
+        whole = numbers.columns[(numbers[:1_000].fillna(0) % 1 == 0).all()]
+        typed = [
+            *table.select_dtypes("category"),
+            *(name for name in whole if table[name].nunique() >= len(table) / 100),
+        ]
+        others = [name for name in typed if name in self.useless or name not in self.roles]
+        return [*people, *self.named["id_column"]], [*others, *excluded]
 
     def features(self, given: Any) -> TableFeatures:
         return TableFeatures(

@@ -20,7 +20,7 @@ from helpers.runs.sources import Source, Sources, read_sources
 from helpers.studies import repeats
 from helpers.tables.dates import has_times
 from helpers.tables.labels import entity_keys, matches
-from helpers.tables.names import match_column, named_like_code
+from helpers.tables.names import match_column
 from helpers.tables.outcomes import Outcome
 from helpers.tables.parsing import ValueParser
 from helpers.tables.strays import is_stray, stray_findings
@@ -253,13 +253,10 @@ def _entities(
     to_score: Rows | None,
 ) -> tuple[pd.Series | None, Entities | None]:
     """Every row's id under the declared entity, or one that shows itself; and all that ties the used rows together."""
-    people = [name for name, why in columns.useless.items() if why == "identifies people" and named_like_code(name)]
-    labels = [
-        name for name in used.table.select_dtypes("category") if name in columns.useless or name not in columns.roles
-    ]
-    declared = next(iter(columns.named["entity_column"]), None)
+    outcome = used.known.to_numpy(dtype=int)
+    outcome, declared = used.known.to_numpy(dtype=int), next(iter(columns.named["entity_column"]), None)
     name = declared or repeats.repeating_column(
-        cells.loc[used.table.index], scored_cells, [*people, *columns.named["id_column"]], labels
+        cells.loc[used.table.index], outcome, scored_cells, *columns.entity_candidates(used.table)
     )
     ids, keys = None, []
     if name is not None:
@@ -268,11 +265,16 @@ def _entities(
         if name not in (declared, *columns.named["group_column"]):
             run.note([repeats.entity_finding(name, *keys[0])], quietly=True)
     features = [name for name in columns.schema.kinds if name not in (*columns.roles, columns.schema.date)]
-    outcome = used.known.to_numpy(dtype=int)
     if copies := repeats.copy_keys(used.table[features], outcome, None if to_score is None else to_score.table):
         keys.append(copies)
         run.note([repeats.copy_finding(*copies, outcome)], quietly=True)
-    return ids, Entities.of(keys) if keys else None
+    entities = Entities.of(keys) if keys else None
+    if entities and (count := entities.owners(0).max() + 1) < repeats.FEWEST_ENTITIES / 2:
+        raise UserError(
+            f"The rows belong to only {count} entities, by {name!r} and any copies: too few to hold some out. "
+            "Name a finer `entity_column`, or give rows to score if the same ones will return."
+        )
+    return ids, entities
 
 
 def _date_findings(inputs: Labelled, file: str) -> list[Finding]:

@@ -190,6 +190,10 @@ class Classification(Parameters):
             raise ValueError("`date_column` is one column, or three: year, month and day.")
         if self.data and not self.date_column and (self.score_from or self.label_delay_days):
             raise ValueError("`score_from` and `label_delay_days` need a `date_column`.")
+        if self.entity_column and self.entity_column == self.group_column:
+            raise ValueError(
+                "`entity_column` is never a feature and `group_column` is one: name the column in only one."
+            )
         if self.score_column == (self.id_column or "row"):
             raise ValueError("`score_column` must differ from the id's name.")
         for name, (low, high) in self.caps.items():

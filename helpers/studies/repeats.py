@@ -18,21 +18,42 @@ def scored_keys(cells: pd.DataFrame | None, name: str) -> pd.Series | None:
 
 
 def repeating_column(
-    cells: pd.DataFrame, scored: pd.DataFrame | None, identifiers: Sequence[str], labels: Sequence[str]
+    cells: pd.DataFrame,
+    outcome: np.ndarray,
+    scored: pd.DataFrame | None,
+    identifiers: Sequence[str],
+    others: Sequence[str],
 ) -> str | None:
-    """An identifier that repeats, or else a column of labels that repeat and yet are mostly new when scored."""
+    """An identifier that repeats, or else the finest other column that behaves like one."""
     for name in identifiers:
         if entity_keys(cells[name]).dropna().duplicated().any():
             return name
-    sizes = {name: cells[name].nunique() for name in labels if scored is not None}
+    sizes = {name: cells[name].nunique() for name in others}
     for name in sorted(sizes, key=lambda name: -sizes[name]):
-        if FEWEST_ENTITIES <= sizes[name] < 0.9 * len(cells) and (later := scored_keys(scored, name)) is not None:
-            own, later = entity_keys(cells[name]).dropna(), later.dropna()
-            if min(len(own) / len(cells), later.nunique() / 10) >= 0.5 and (
-                later.isin(own).mean() < own.duplicated(keep=False).mean() / 2
+        if FEWEST_ENTITIES <= sizes[name] < 0.9 * len(cells):
+            keys = entity_keys(cells[name])
+            if keys.count() >= len(keys) / 2 and (
+                _mostly_new(keys, scored_keys(scored, name)) or _one_fate(keys, outcome)
             ):
                 return name
     return None
+
+
+def _mostly_new(keys: pd.Series, later: pd.Series | None) -> bool:
+    """Whether the rows to score return to these keys far less than the labelled rows do."""
+    if later is None or later.nunique() < 5:
+        return False
+    return bool(later.dropna().isin(keys).mean() < keys.dropna().duplicated(keep=False).mean() / 2)
+
+
+def _one_fate(keys: pd.Series, outcome: np.ndarray) -> bool:
+    """Whether small groups share their outcome, and their neighbours do not, unlike along a strong predictor."""
+    rows = pd.DataFrame({"place": pd.to_numeric(keys, errors="coerce"), "key": keys, "outcome": outcome})
+    rows = rows.dropna(subset="key").sample(frac=1, random_state=0).sort_values(["place", "key"])
+    same, differs = (rows["key"] == rows["key"].shift())[1:], (rows["outcome"].diff() != 0)[1:]
+    if not 0.2 <= same.mean() <= 0.99 or keys.value_counts().iloc[0] > 0.05 * len(rows) or differs[~same].sum() < 15:
+        return False
+    return bool(differs[same].mean() < differs[~same].mean() / 2)
 
 
 def _column_keys(table: pd.DataFrame) -> pd.DataFrame:

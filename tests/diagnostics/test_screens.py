@@ -55,7 +55,7 @@ def screened(planted, features_of):
     return screen_with
 
 
-@pytest.mark.parametrize("blank", ["", "None"])
+@pytest.mark.parametrize("blank", ["", "None", "not applicable"])
 def test_a_column_that_only_events_fill_is_left_out(screened, blank):
     found = screened(lambda y, rng: {"why": np.where(y * (rng.random(len(y)) < 0.4), "moved", blank)})
     assert found.leaks == ["why"]
@@ -72,6 +72,7 @@ def test_the_rows_to_score_show_what_is_not_known_yet(screened):
     assert (
         screened(more, scored={"seconds": np.nan}).leaks == screened(more, scored={"seconds": 0}).leaks == ["seconds"]
     )
+    assert screened(more, scored={"noise": np.nan}).leaks == []
     assert screened(more, scored={"state": "a"}).leaks == ["state"]
 
 

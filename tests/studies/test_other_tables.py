@@ -8,8 +8,9 @@ import pytest
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from helpers.findings import UserError
 from helpers.reporting import text, theme
-from helpers.studies.repeats import copy_keys
+from helpers.studies.repeats import copy_keys, repeating_column
 from helpers.tables.privacy import Rounding
 
 KEYS = {"target": "gone", "id_column": "ref", "date_column": "day"}
@@ -28,9 +29,10 @@ def people(rng, count, first=0):
     )
 
 
-def assert_the_quote_holds(run):
-    expected, delivered = run.metrics["expected"], run.metrics["delivered"]["roc_auc"]
-    assert expected["low"] < delivered < expected["high"] < 0.8
+def assert_the_quote_is_near(run):
+    """Rows that are judged after being learned would put it at 0.9 or more."""
+    assert run.metrics["expected"]["value"] == pytest.approx(run.metrics["delivered"]["roc_auc"], abs=0.1)
+    assert run.metrics["expected"]["high"] < 0.8
 
 
 @pytest.mark.parametrize("study", ["cancellation_risk", "imbalance_protocol"])
@@ -40,7 +42,7 @@ def test_copies_under_new_ids_do_not_raise_the_quote(run_cells, study):
     table = pd.concat([table, *[table[table["gone"] == 1]] * 3], ignore_index=True)
     run = run_cells(study, table.assign(who=table.index), people(rng, 2_000, 9_000), target="gone", id_column="who")
     assert run.columns_with("REPEATED_ROWS")
-    assert_the_quote_holds(run)
+    assert_the_quote_is_near(run)
 
 
 @pytest.mark.parametrize("named", [{"id_column": "who"}, {}])
@@ -50,8 +52,28 @@ def test_snapshots_are_quoted_for_the_customers_who_will_be_scored(run_cells, na
     table = pd.concat([known.assign(day=f"2024-{month:02}-01", calls=rng.random(400)) for month in range(1, 9)])
     new, again = (rows.assign(day="2024-09-01", calls=rng.random(len(rows))) for rows in (people(rng, 900, 400), known))
     options = {"target": "gone", "date_column": "day", **named}
-    assert_the_quote_holds(run_cells("cancellation_risk", table, new, **options))
+    assert_the_quote_is_near(run_cells("cancellation_risk", table, new, **options))
     assert run_cells("cancellation_risk", table, again, out="again", **options).metrics["expected"]["value"] > 0.9
+
+
+@pytest.mark.parametrize("parameters", [{}, {"exclude": ["Kunde"]}])
+def test_an_entity_shows_by_its_values_under_any_name(run_cells, parameters):
+    rng = np.random.default_rng(0)
+    known = (
+        people(rng, 500).drop(columns="who").assign(Kunde=rng.permutation(500) + 10_000, age=rng.integers(70, size=500))
+    )
+    table = pd.concat([known.assign(calls=rng.random(500)) for _ in range(5)])
+    run = run_cells("cancellation_risk", table, target="gone", **parameters)
+    assert run.columns_with("REPEATED_IDS") == {"Kunde"} and run.metrics["expected"]["value"] < 0.7
+    with pytest.raises(UserError, match=r"only 3 entities.*`entity_column`"):
+        run_cells("cancellation_risk", table.assign(Kunde=table["Kunde"] % 3), target="gone", entity_column="Kunde")
+
+
+def test_a_strong_predictor_in_whole_numbers_is_no_entity():
+    rng = np.random.default_rng(0)
+    cells = pd.DataFrame({"score": rng.integers(300, 900, 3_000)})
+    outcome = (cells["score"] + rng.normal(0, 30, 3_000) < 500).to_numpy(dtype=int)
+    assert repeating_column(cells, outcome, None, [], ["score"]) is None
 
 
 def test_rows_that_are_alike_by_chance_are_no_copies():
