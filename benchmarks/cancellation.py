@@ -15,7 +15,7 @@ from helpers.data.public import locate
 from helpers.models.dense import Logistic, Network
 from helpers.models.validation import pipeline
 from helpers.runs.saved import load_model
-from helpers.tables.layout import Table
+from helpers.tables.layout import Table, column_kinds
 
 TARGET, CUT = "is_canceled", pd.Timestamp("2017-04-27")
 PARAMETERS = ROOT / "notebooks" / "parameters" / "city_hotel.yaml"
@@ -28,8 +28,8 @@ def hotel(name: str) -> pd.DataFrame:
     cells = (
         table.cells().query("hotel == @name").drop(columns=["hotel", "reservation_status", "reservation_status_date"])
     )
-    typed = table.spelling.typed(cells, table.spelling.kinds(cells.drop(columns=DATE_PARTS)))
-    bookings = typed.assign(arrival=table.spelling.row_dates(cells, DATE_PARTS)).astype({TARGET: int})
+    typed = table.parser.typed(cells, column_kinds(cells.drop(columns=DATE_PARTS), table.parser))
+    bookings = typed.assign(arrival=table.parser.row_dates(cells, DATE_PARTS)).astype({TARGET: int})
     return bookings.sample(frac=1, random_state=0).sort_values("arrival", kind="stable").reset_index(drop=True)
 
 
