@@ -25,7 +25,7 @@ lint: $(READY)
 	$(BIN)/mypy
 
 lab: $(READY)
-	$(BIN)/jupyter lab notebooks
+	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter lab --config tools/jupyter_server_config.py
 
 notebooks: $(READY)
 	$(BIN)/python tools/refresh_notebooks.py $(ONLY)

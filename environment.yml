@@ -43,3 +43,4 @@ dependencies:
       - optuna>=5.0
       - lifetimes>=0.11.3
       - python-calamine>=0.12
+      - skops>=0.16

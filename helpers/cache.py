@@ -11,6 +11,7 @@ from typing import Any, ParamSpec, TypeVar
 import joblib
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from helpers.digest import digest
 
@@ -21,11 +22,16 @@ FOLDER = ".studies-cache"
 _state = {"on": False}
 
 
+def _stamps() -> list[tuple[Path, int]]:
+    return [(path, path.stat().st_mtime_ns) for path in sorted(Path(__file__).parent.rglob("*.py"))]
+
+
+_IMPORTED = _stamps()
+
+
 def use_cache(on: bool) -> None:
     """Turn remembering on or off for this process. It starts off."""
     _state["on"] = on
-    if on:
-        code_version()  # Taken now, while the files still are what this process imported.
 
 
 def in_jupyterlab() -> bool:
@@ -49,7 +55,8 @@ def remembered(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
-        key = _key(function, args, kwargs) if _state["on"] else None
+        # Once a helper is edited, nothing says which version this process runs: it may or may not have been reloaded.
+        key = _key(function, args, kwargs) if _state["on"] and _stamps() == _IMPORTED else None
         if key is None:
             return function(*args, **kwargs)
         recall = joblib.Memory(FOLDER, verbose=0).cache(_call, ignore=["compute"])
@@ -69,6 +76,7 @@ def _content(value: Any) -> Any:
     """What a value holds, however it lies in memory. An estimator counts by its parameters, since it is cloned.
 
     Functions, and classes from the notebook, have no content here: their code can change while their name does not.
+    Nor has a frozen estimator, whose clone keeps its fit.
     """
     if value is None or isinstance(value, str | int | float | np.generic):
         return value
@@ -82,7 +90,8 @@ def _content(value: Any) -> Any:
         kinds = [(name, str(kind), list(getattr(kind, "categories", []))) for name, kind in value.dtypes.items()]
         return kinds, _content(pd.util.hash_pandas_object(value).to_numpy())
     kind = type(value)
-    if kind.__module__.partition(".")[0] in ("helpers", "sklearn"):
+    clones = getattr(kind, "__sklearn_clone__", BaseEstimator.__sklearn_clone__) is BaseEstimator.__sklearn_clone__
+    if clones and kind.__module__.partition(".")[0] in ("helpers", "sklearn"):
         return kind.__qualname__, _content(
             value.get_params(deep=False) if hasattr(value, "get_params") else vars(value)
         )

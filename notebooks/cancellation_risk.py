@@ -24,15 +24,21 @@
 # model learns from some rows and is judged on others. All intervals are 90% intervals.
 
 # %% tags=["parameters"]
-# Leave `data` unset for the built-in example. `studies list cancellation_risk` names every parameter; set any here.
+# Parameters. Leave `data` unset for the built-in example. `studies list cancellation_risk` describes them all.
 data = None
 target = None
+positive_label = None
 date_column = None
 id_column = None
 score_data = None
+exclude = []
+false_alarm_cost = 1.0
+miss_cost = 1.0
+budget = None
+seed = 0
+output_dir = None
 
 # %%
-from helpers.checks.dominance import Dominant, top_column
 from helpers.runs.run import start_run
 
 run = start_run("cancellation_risk", globals())
@@ -42,6 +48,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from helpers.checks.dominance import Dominant, top_column
+from helpers.checks.own_effect import WITH, own_effect
 from helpers.data.simulate_registrations import simulate_registrations
 from helpers.diagnostics import describe, drift
 from helpers.diagnostics.explain import explain
@@ -59,10 +67,26 @@ from helpers.models.dense import DenseEncoder, Logistic, Network
 from helpers.models.features import SEASON, TIME_INDEX
 from helpers.models.validation import fit_fold, fold_margins, fold_table, prepare
 from helpers.reporting import model_plots, plots
-from helpers.reporting.text import difference_in, direction, say, show
+from helpers.reporting.text import difference_in, direction, gain_sentence, preview, say, show
 from helpers.runs.labelled import ban, load_labelled
 from helpers.runs.run import Tile
 from helpers.runs.shipping import Shipped, chance_findings, count_caveat
+
+# %% [markdown]
+# The next cell is yours. `add_features` gets the typed rows without the outcome, and returns them with columns added
+# or changed. It is plain pandas, and each row's result must follow from that row alone. `own_models` takes any
+# scikit-learn classifier, as `{"My forest": RandomForestClassifier()}`. Both are judged and saved like ours.
+
+
+# %% tags=["your-code"]
+def add_features(table):
+    return table
+
+
+own_models = {}
+
+# %%
+run.adopt(add_features, own_models)
 
 # %% [markdown]
 # ## 1. The decision and the data
@@ -82,6 +106,7 @@ say(
     "There are no rows to score." if scored is None else f"There are {len(scored):,} rows to score.",
 )
 show(run.row_account())
+preview(table)
 show(describe.dictionary(inputs.features, table, inputs.roles), most=60)
 
 # %%
@@ -310,11 +335,13 @@ say(f"XGBoost goes on with depth {paced.depth}, a rate of {paced.rate} and the {
 # ## 11. A blend, and what it leans on
 #
 # Three boosting libraries make different mistakes, so their average tends to be steadier than any one of them. Each is
-# cut to its best tree count. A forest or the logistic model joins only if it adds more than 0.0005 on the earlier
-# folds.
+# cut to its best tree count. A forest, the logistic model or one of yours joins only if it adds more than 0.0005 on
+# the earlier folds.
 
 # %%
-members, margins = sweeps.trim_members(sweeps.blend_members(PROFILES[profile], logistic), choosing)
+ours = sweeps.blend_members(PROFILES[profile], logistic)
+yours = run.own.beside([*ours, "Blend", "Rank average"])
+members, margins = sweeps.trim_members(ours | yours, choosing)
 BOOSTERS = {"LightGBM": 1, "XGBoost": 1, "CatBoost": 1}
 MIXES = {
     "Three boosters": BOOSTERS,
@@ -323,6 +350,12 @@ MIXES = {
     "Boosters and half logistic": BOOSTERS | {"Logistic": 3},
     "All five": BOOSTERS | {"Forest": 2, "Logistic": 2},
 }
+for name in yours:
+    MIXES |= {
+        f"Boosters and {name}": BOOSTERS | {name: 1},
+        f"Half {name}": BOOSTERS | {name: 3},
+        f"{name} alone": {name: 1},
+    }
 by_mix = sweeps.score_mixes(MIXES, choosing, margins)
 chosen = sweeps.simplest_best(by_mix)
 show(pd.concat([by_mix, sweeps.score_mixes({name: {name: 1} for name in members}, choosing, margins)]), ".4f")
@@ -351,11 +384,10 @@ actual, clusters = judged.test_outcome, inputs.clusters(plan.judging.test)
 frozen = fit_fold(blend, judged)
 probability = frozen.predict_proba(judged.test)[:, 1]
 alone = {name: member.decision_function(judged.test) for name, member in frozen.fitted_.items()}
-rivals = {
-    "Rank average": rank_average([alone[name] for name in BOOSTERS]),
-    "Logistic": fold_margins(logistic, [judged])[0],
-}
-by_model = compare_aucs(actual, {"Blend": probability} | alone | rivals, "Blend", clusters)
+left_out = [name for name in [*BOOSTERS, "Logistic", *yours] if name not in alone]
+rivals = alone | {name: fold_margins(members[name], [judged])[0] for name in left_out}
+rivals["Rank average"] = rank_average([rivals[name] for name in BOOSTERS])
+by_model = compare_aucs(actual, {"Blend": probability} | rivals, "Blend", clusters)
 show(by_model, {"ROC-AUC": ".4f"})
 say(
     "On the last window, logistic regression alone is",
@@ -392,6 +424,12 @@ plots.intervals(
 )
 show(by_ablation)
 run.record(ablations=by_ablation)
+
+# %%
+by_own = own_effect(plain, honest.with_and_without_own(CALENDARS[calendar]), outcome, plan.judging, clusters)
+show(by_own)
+say(gain_sentence(by_own, WITH))
+run.record(own_features=by_own)
 
 # %% [markdown]
 # ## 12. From probabilities to decisions
@@ -514,6 +552,7 @@ verdict = [
     *(found.message for found in resting),
     f"The quote comes from {len(actual):,} rows that took no part in any choice ({plan.judging.name.lower()}).",
     advice,
+    gain_sentence(by_own, WITH),
     lateness,
     count_caveat(shipped.model),
 ]

@@ -24,16 +24,21 @@
 # A **backtest** puts the anchor in the past, forecasts, and compares.
 
 # %% tags=["parameters"]
-# Leave `data` unset for the built-in example. `studies list customer_value` names every parameter; set any here.
+# Parameters. Leave `data` unset for the built-in example. `studies list customer_value` describes them all.
 data = None
 customer_column = None
 date_column = None
 amount_column = None
+order_column = None
+as_of = None
+horizon_days = 90
+currency = ""
+budget = None
+seed = 0
+output_dir = None
 
 # %%
-from helpers.diagnostics.describe import summaries
 from helpers.runs.run import start_run
-from helpers.studies.value.log_checks import coverage_sentence
 
 run = start_run("customer_value", globals())
 
@@ -42,22 +47,41 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
+from helpers.checks.own_effect import WITH, WITHOUT
 from helpers.data.transactions import to_date
 from helpers.diagnostics import purchase_fit
+from helpers.diagnostics.describe import summaries
 from helpers.diagnostics.explain import Explanation
 from helpers.evaluation import money
 from helpers.findings import listing
 from helpers.models import backtest, lifetime, season
 from helpers.models.backtest import Backtest
-from helpers.models.snapshots import plan_history
+from helpers.models.snapshots import History, plan_history
 from helpers.models.spend import AVERAGE, BG_NBD, ENSEMBLE, NAIVE, RELATIVE, SpendAverage, candidates
 from helpers.models.tuning import tree_space, tune
 from helpers.models.validation import fit
 from helpers.reporting import model_plots, plots, spend_plots
-from helpers.reporting.text import amount, say, show
+from helpers.reporting.text import amount, gain_sentence, preview, say, show
 from helpers.runs.forecaster import Forecaster, delivered_spend, forecast_table, purchase_chance
-from helpers.runs.logs import open_log
+from helpers.runs.logs import open_log, own_summary_features
 from helpers.runs.run import Tile
+from helpers.studies.value.log_checks import coverage_sentence
+
+# %% [markdown]
+# The next cell is yours. `add_features` gets the summary of each customer and returns it with numbers added or changed.
+# It is plain pandas, and each row's result must follow from that row alone. `own_models` takes any scikit-learn
+# regressor, as `{"My forest": RandomForestRegressor()}`. Both are judged like ours, and saved with the model.
+
+
+# %% tags=["your-code"]
+def add_features(table):
+    return table
+
+
+own_models = {}
+
+# %%
+run.adopt(add_features, own_models)
 
 # %% [markdown]
 # ## 1. Where did every line go?
@@ -87,7 +111,8 @@ say(
 
 # %%
 sampled_share = log.sample(given.effort.rows)
-full, history = plan_history(log, horizon)
+own_features = own_summary_features(run, log)
+full, history = plan_history(log, horizon, own_features)
 backtested, most_rows = history is full, 2 * given.effort.rows
 *validation, last = (Backtest.at(history, anchor, most_rows) for anchor in history.judged_anchors())
 anchors = backtest.describe_backtests([*validation, last])
@@ -115,6 +140,7 @@ if not backtested:
 
 # %%
 today = full.at(log.as_of)
+preview(today.features)
 show(summaries(today.features)[["mean", "median", "high end"]], ",.2f")
 
 # %% [markdown]
@@ -164,14 +190,17 @@ if not seasonal:
 # forecasts a multiple of each customer's own scale, since trees cannot reach above the spenders they have seen.
 
 # %%
-models = candidates(given.effort.trees, given.seed)
+ours = candidates(given.effort.trees, given.seed)
+yours = run.own.beside([*ours, AVERAGE, ENSEMBLE])
+models = ours | yours
 forecasts = backtest.raw_forecasts(models, validation)
 singles = backtest.leaderboard(forecasts, validation)
 
 # %% [markdown]
 # We tune the leading tree model, then add two averages: the relative-spend model with BG/NBD, and a weighted ensemble
 # of those two and the best linear model, the three that can follow a big spender all the way up. The champion has the
-# lowest deviance among those whose R2 in money is within 0.05 of the best. A baseline may win.
+# lowest deviance among those whose R2 in money is within 0.05 of the best. A baseline may win, and so may
+# a model of yours, alone or in the ensemble.
 
 # %%
 leader = next(name for name in singles.index if tree_space(models[name]))
@@ -186,12 +215,12 @@ models[TUNED] = tune(models[leader], minus_deviance, given.effort.trials // 5, g
 forecasts |= backtest.raw_forecasts({TUNED: models[TUNED]}, validation)
 
 # %%
-best_hurdle = next(name for name in singles.index if name.endswith("hurdle"))
+best_hurdle = next(name for name in singles.index if name in ours and name.endswith("hurdle"))
 best_linear = next(name for name in singles.index if name in ("Linear", "Ridge", "Elastic net"))
 best_relative = backtest.leaderboard(
     {name: forecasts[name] for name in (RELATIVE, TUNED if leader == RELATIVE else RELATIVE)}, validation
 ).index[0]
-families = [BG_NBD, best_relative, best_linear]
+families = [BG_NBD, best_relative, best_linear, *yours]
 averages = {AVERAGE: {RELATIVE: 0.5, BG_NBD: 0.5}, ENSEMBLE: backtest.ensemble_weights(forecasts, validation, families)}
 models |= {
     name: SpendAverage({member: models[member] for member in weights}, weights) for name, weights in averages.items()
@@ -246,6 +275,25 @@ beside = {
 }
 show(errors.rename(columns={"value": champion}).join(pd.DataFrame(beside)), ",.2f")
 run.record(last_backtest={"anchor": final.judged.name, "days": final_days, "errors": errors})
+
+# %%
+by_name = {name: last.levelled(last.raw(models[name])) for name in [champion, *yours] if yours}
+against_champion = backtest.compare_deviances(last.judged.actual, by_name, champion)
+show(against_champion)
+run.record(own_models=against_champion)
+
+# %%
+tests = (
+    {WITH: last, WITHOUT: Backtest.at(History(log, history.horizon), last.judged.anchor, most_rows)}
+    if own_features
+    else {}
+)
+both = {name: test.levelled(test.raw(models[RELATIVE])) for name, test in tests.items()}
+by_own = backtest.compare_deviances(last.judged.actual, both, WITHOUT)
+own_gain = gain_sentence(by_own, WITH, "the relative-spend model's deviance", lower_is_better=True)
+show(by_own)
+say(own_gain)
+run.record(own_features=by_own)
 
 # %%
 by_decile = money.by_group(actual, forecast, money.deciles(forecast))
@@ -338,8 +386,9 @@ if hurdle.classifier_ and hurdle.regressor_:
 training = history.training_rows(log.as_of, 2 * most_rows)
 all_spend = np.concatenate([past_spend, actual])
 all_forecasts = np.concatenate([past_forecast, forecast])
+steps = {"own": own_features, "lifetime": today.lifetime, "model": fit(models[champion], *training)}
 forecaster = Forecaster(
-    pipeline=Pipeline([("lifetime", today.lifetime), ("model", fit(models[champion], *training))]),
+    pipeline=Pipeline([(name, step) for name, step in steps.items() if step is not None]),
     hurdle=fit(models[best_hurdle], *training) if backtested else None,
     bands=money.SpendBands.learn(all_spend, all_forecasts),
     limits=None,
@@ -365,7 +414,6 @@ say(
     "of all revenue."
 )
 delivered = delivered_spend(log, horizon, scores.index)
-log.close()
 
 # %% tags=["summary"]
 tiles = [
@@ -408,6 +456,7 @@ verdict = [
         f"Start at the top of scores.csv: a tenth of the customers hold {top_share:.0%} of the expected spend. "
         "That is who will spend, not whom an offer would sway."
     ),
+    own_gain,
     (
         "Future new customers are not included. "
         f"In the last backtest they brought {newcomers.iloc[-1]:.0%} of all revenue."

@@ -25,16 +25,22 @@
 # the share of flagged rows that are events. Intervals on differences are 95% intervals.
 
 # %% tags=["parameters"]
-# Leave `data` unset for the built-in example. `studies list imbalance_protocol` names every parameter; set any here.
+# Parameters. Leave `data` unset for the built-in example. `studies list imbalance_protocol` describes them all.
 scenario = "credit"
 data = None
 target = None
+positive_label = None
 date_column = None
+id_column = None
+label_delay_days = 0
+score_data = None
+exclude = []
+budget = None
+seed = 0
+output_dir = None
 
 # %%
-from helpers.checks.dominance import Dominant, top_column
 from helpers.runs.run import start_run
-from helpers.tables.privacy import short
 
 run = start_run("imbalance_protocol", globals())
 
@@ -43,12 +49,15 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
+from helpers.checks.dominance import Dominant, top_column
+from helpers.checks.own_effect import WITH, own_effect
 from helpers.diagnostics import describe, drift, robustness
 from helpers.diagnostics.arms import Judged, guardrail_failures
 from helpers.diagnostics.leakage import screen, too_good_findings
 from helpers.evaluation.cohorts import OUT_OF_TIME, RETURNING, TEST, TRAIN, VALIDATION, plan_cohorts
 from helpers.evaluation.intervals import expected_auc
 from helpers.evaluation.metrics import auc
+from helpers.evaluation.splits import Fold
 from helpers.findings import listing
 from helpers.models.boosters import TreeClassifier
 from helpers.models.dense import Logistic
@@ -65,13 +74,31 @@ from helpers.models.protocol import (
 )
 from helpers.models.rebalancing import SETTINGS, Arm, fit_arm
 from helpers.models.sweeps import changed
+from helpers.models.validation import fit
 from helpers.reporting import model_plots, plots
-from helpers.reporting.text import compared, difference_in, say, show
+from helpers.reporting.text import compared, difference_in, gain_sentence, preview, say, show
 from helpers.runs.book import Book, declaration, declared_parameters, funnel, load_book
 from helpers.runs.labelled import ban
 from helpers.runs.ledger import record_look
 from helpers.runs.run import Tile
 from helpers.runs.shipping import Shipped, chance_findings, count_caveat
+from helpers.tables.privacy import short
+
+# %% [markdown]
+# The next cell is yours. `add_features` gets the typed rows without the outcome, and returns them with columns added
+# or changed. It is plain pandas, and each row's result must follow from that row alone. `own_models` takes any
+# scikit-learn classifier, as `{"My forest": RandomForestClassifier()}`. Both are judged and saved like ours.
+
+
+# %% tags=["your-code"]
+def add_features(table):
+    return table
+
+
+own_models = {}
+
+# %%
+run.adopt(add_features, own_models)
 
 # %% [markdown]
 # ## 1. The declaration
@@ -94,6 +121,7 @@ run.record(declaration=declared)
 
 # %%
 show(funnel(read))
+preview(table)
 say(
     f"Of these {len(table):,} rows, {outcome.sum():,} ({outcome.mean():.2%}) are events.",
     f"Figures are weighted to the true prevalence, {given.true_prevalence:.3%}." if given.true_prevalence else "",
@@ -177,13 +205,16 @@ show(by_signal, {"effective events": ",.0f"})
 # Validation now gives each arm a calibrator and a cutoff. The baseline appears twice: at the default cutoff of 0.5, and
 # with only its cutoff moved. Much of what rebalancing is praised for is the difference between those two. A logistic
 # regression is the reference. The baseline ships, or the logistic model if it is no worse on validation, unless another
-# arm clearly beats that one there.
+# arm, or a model of yours, clearly beats that one there.
 
 # %%
 reference = search_reference([Logistic(C) for C in (0.01, 0.1, 1)], train, validation, rules)
 arms = {name: Frozen.of(model, validation, rules) for name, model in (boosted | {REFERENCE: reference}).items()}
 arms = {BASELINE: arms[BASELINE].at_even_odds(), MOVED: arms[BASELINE]} | {
     name: arms[name] for name in [*REBALANCED.values(), REFERENCE]
+}
+arms |= {
+    name: Frozen.of(fit(model, *train.labelled), validation, rules) for name, model in run.own.beside(arms).items()
 }
 rehearsal = Judged(arms, validation, rules)
 on_validation = rehearsal.primary().rename(f"{metric} on validation")
@@ -199,7 +230,7 @@ say(f"The hypothesis will be tested on: {under_test}. The pipeline that ships is
 # An identical rerun changes nothing. A changed declaration on the same rows is marked exploratory, for good.
 
 # %%
-reused = record_look(given.folder, declared_parameters(given), book.row_hashes(TEST, cohorts.primary))
+reused = record_look(given.folder, declared_parameters(given, run.own), book.row_hashes(TEST, cohorts.primary))
 run.note(reused)
 tests = {
     name: Judged(arms, book.cohort(name), rules) for name in (TEST, cohorts.primary, RETURNING) if name in cohorts.rows
@@ -361,6 +392,14 @@ plots.bars(importance, "What the baseline relies on", "share of gain", most=8)
 show(leaning)
 run.record(ablations=leaning)
 
+# %%
+as_stopped = changed(boosted[BASELINE].learner, trees=max(60, by_signal.loc[BASELINE, "trees"]))
+whole_way = Fold(cohorts.primary, cohorts.rows[TRAIN], cohorts.rows[cohorts.primary])
+by_own = own_effect(as_stopped, inputs.with_and_without_own(SEASON + TIME_INDEX), outcome, whole_way, cohort.entities)
+show(by_own)
+say(gain_sentence(by_own, WITH))
+run.record(own_features=by_own)
+
 # %% [markdown]
 # ## 11. Capacity, label delay and drift
 #
@@ -398,7 +437,7 @@ run.record(adversarial_auc=told_apart)
 # random* brings new evidence. All of this is exploratory.
 
 # %%
-by_method = book.reject_inference(changed(boosted[BASELINE].learner, trees=max(60, by_signal.loc[BASELINE, "trees"])))
+by_method = book.reject_inference(as_stopped)
 show(by_method, empty="The table has no rejected applicants, so nothing can be said about any.")
 if "their true bad rate" in by_method:
     nearest = (by_method.iloc[:, 0] - by_method["their true bad rate"]).abs().idxmin()
@@ -488,6 +527,7 @@ verdict = [
     ),
     f"Population: {declared['Population']}",
     f"Left out as leaks: {listing(screened.leaks)}." if screened.leaks else "",
+    gain_sentence(by_own, WITH),
     count_caveat(shipped.model),
 ]
 

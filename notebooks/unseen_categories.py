@@ -24,15 +24,19 @@
 # without it: 0.5 is a coin toss and 1 is perfect.
 
 # %% tags=["parameters"]
-# Leave `data` unset for the built-in example. `studies list unseen_categories` names every parameter; set any here.
+# Parameters. Leave `data` unset for the built-in example. `studies list unseen_categories` describes them all.
 data = None
 target = None
-score_data = None
-id_column = None
+positive_label = None
 group_column = None
+id_column = None
+score_data = None
+exclude = []
+budget = None
+seed = 0
+output_dir = None
 
 # %%
-from helpers.checks.dominance import dominant_column
 from helpers.runs.run import start_run
 
 run = start_run("unseen_categories", globals())
@@ -45,6 +49,8 @@ import pandas as pd
 from scipy.special import expit
 from sklearn.pipeline import make_pipeline
 
+from helpers.checks.dominance import dominant_column
+from helpers.checks.own_effect import WITH, own_effect
 from helpers.data.simulate_subjects import simulate_subjects
 from helpers.diagnostics import drift
 from helpers.diagnostics.explain import Explanation
@@ -64,11 +70,27 @@ from helpers.models.sweeps import changed, simplest_best
 from helpers.models.tuning import tune
 from helpers.models.validation import fit_fold, prepare
 from helpers.reporting import model_plots, plots
-from helpers.reporting.text import compared, say, show
+from helpers.reporting.text import compared, gain_sentence, preview, say, show
 from helpers.runs.groups import levels_per_fold, load_grouped, looks_forward, plan_level_folds
 from helpers.runs.labelled import ban
 from helpers.runs.run import Tile
 from helpers.runs.shipping import Shipped, chance_findings, count_caveat
+
+# %% [markdown]
+# The next cell is yours. `add_features` gets the typed rows without the outcome, and returns them with columns added
+# or changed. It is plain pandas, and each row's result must follow from that row alone. `own_models` takes any
+# scikit-learn classifier, as `{"My forest": RandomForestClassifier()}`. Both are judged and saved like ours.
+
+
+# %% tags=["your-code"]
+def add_features(table):
+    return table
+
+
+own_models = {}
+
+# %%
+run.adopt(add_features, own_models)
 
 # %% [markdown]
 # ## 1. Which column has new levels?
@@ -82,6 +104,7 @@ read, group = load_grouped(run, cache(simulate_subjects))
 given, table, outcome, scored, column = run.parameters, read.table, read.outcome, read.scored, group.column
 say(run.source, f"Of {len(table):,} labelled rows, {outcome.mean():.1%} have the event.")
 show(run.row_account())
+preview(table)
 show(group.counts, most=12)
 say(f"We study {column}, because {group.why}.")
 run.record(group_column=column, unseen_share=group.unseen_share)
@@ -268,7 +291,8 @@ say(compared("The search gives", searched, "plain settings", unsearched))
 #
 # **Hypothesis.** An encoder hands a model "average, count 0", which it has never met in training. *Masking* shows it
 # that case in a third of the rows. We also try two learners without the column that cannot easily fence a level off:
-# boosting with random split points, and a kernel machine, which goes by likeness in all features at once.
+# boosting with random split points, and a kernel machine, which goes by likeness in all features at once. Your own
+# models join here, and may serve either side of the routed stack.
 
 # %%
 MASKED = "XGBoost, masked"
@@ -281,6 +305,11 @@ lightgbm = TreeClassifier(
 lab = lab.tried(MASKED, make_pipeline(changed(hybrid, masked_share=1 / 3), xgboost)).tried(NATIVE, lightgbm)
 lab = lab.tried(RANDOM, make_pipeline(Without(column), changed(lightgbm, random_splits=True, leaves=15, rate=0.1)))
 lab = lab.tried(KERNEL, make_pipeline(Without(column), KernelMachine(seed=given.seed)))
+yours = run.own.beside(
+    [NUMBERED, FOREST, NET, HYBRID, TUNED_FOREST, BLIND, ENCODED, SEARCHED, MASKED, NATIVE, RANDOM, KERNEL]
+)
+for name, model in yours.items():
+    lab = lab.tried(name, model)
 
 # %% [markdown]
 # *Routing* sends a new level to a model that never saw the column. A *stack* weighs its members' log-odds by how they
@@ -293,13 +322,22 @@ BLIND_MODELS = [FOREST, NET, BLIND, RANDOM, KERNEL]
 lab = lab.combined("XGBoost, routed", lambda book: book.route([SEARCHED], [BLIND]))
 lab = lab.combined("Stack of forest, XGBoost and net", lambda book: book.stack([TUNED_FOREST, SEARCHED, NET]))
 lab = lab.combined(
-    "Routed stack", lambda book: book.route([SEARCHED, ENCODED, NATIVE, NET, KERNEL], [*BLIND_MODELS, MASKED])
+    "Routed stack",
+    lambda book: book.route([SEARCHED, ENCODED, NATIVE, NET, KERNEL, *yours], [*BLIND_MODELS, MASKED, *yours]),
 )
 results = lab.results().sort_values("level folds", ascending=False, kind="stable")
 winner = lab.winner()
 show(results)
 say(f"This table holds every experiment. The one that ships is: {winner}.")
 run.record(experiments=results, winner=winner)
+
+# %%
+against_winner = lab.paired(list(yours), winner) if yours else pd.DataFrame()
+by_own = own_effect(lightgbm, inputs.with_and_without_own(), outcome, folds[-1], inputs.clusters(folds[-1].test))
+show(against_winner)
+show(by_own)
+say(gain_sentence(by_own, WITH))
+run.record(own_models=against_winner, own_features=by_own)
 
 # %% [markdown]
 # ## 8. The score to expect
@@ -395,6 +433,7 @@ verdict = [
     f"Trust the scores of {listing(far.index)} least: no known level is like them, so the quote may not cover them."
     if len(far)
     else "",
+    gain_sentence(by_own, WITH),
     count_caveat(shipped.model),
 ]
 

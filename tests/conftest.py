@@ -1,4 +1,5 @@
 import json
+import linecache
 import os
 import shutil
 import subprocess
@@ -123,14 +124,17 @@ def run_cells(tmp_path, monkeypatch):
     """A study's cells run in this process, where warnings are errors. Charts are built but not rasterised."""
     monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)
 
-    def run(study, table=None, to_score=None, out="run", **parameters):
+    def run(study, table=None, to_score=None, out="run", own_code="", **parameters):
         for name, frame in (("data", table), ("score_data", to_score)):
             if frame is not None:
                 frame.to_csv(parameters.setdefault(name, tmp_path / f"{name}.csv"), index=False)
-        namespace = {}
-        for cell in jupytext.read(ROOT / "notebooks" / f"{study}.py").cells:
+        namespace = {"__name__": "__main__"}
+        for number, cell in enumerate(jupytext.read(ROOT / "notebooks" / f"{study}.py").cells):
             if cell.cell_type == "code":
-                exec(cell.source, namespace)
+                source = cell.source + f"\n{own_code}\n" * ("your-code" in cell.metadata.get("tags", []))
+                name = f"<cell {number}>"
+                linecache.cache[name] = (len(source), None, source.splitlines(True), name)  # As a kernel keeps it.
+                exec(compile(source, name, "exec"), namespace)
                 if "parameters" in cell.metadata.get("tags", []):
                     namespace |= {"budget": "quick", "output_dir": tmp_path / out, **parameters}
         return Finished(tmp_path / out)

@@ -1,8 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.dummy import DummyRegressor
+from sklearn.frozen import FrozenEstimator
 
 from helpers import cache
+from helpers.models.validation import fit
 
 CALLS = []
 
@@ -46,3 +49,18 @@ def test_a_table_counts_by_its_content():
 def test_code_from_the_notebook_is_not_remembered():
     cache.use_cache(True)
     assert [total(np.ones(3), lambda values, n=n: n) for n in (1, 2)] == [1, 2]
+
+
+def test_frozen_estimators_with_the_same_parameters_are_told_apart():
+    cache.use_cache(True)
+    rows = np.zeros((2, 1))
+    frozen = [FrozenEstimator(DummyRegressor().fit(rows, [mean, mean])) for mean in (1, 2)]
+    assert [fit(model, rows, np.zeros(2)).predict(rows)[0] for model in frozen] == [1, 2]
+
+
+def test_nothing_is_recalled_once_a_helper_is_edited(monkeypatch):
+    cache.use_cache(True)
+    total(np.ones(3))
+    monkeypatch.setattr(cache, "_IMPORTED", [(path, stamp - 1) for path, stamp in cache._IMPORTED])
+    total(np.ones(3))
+    assert len(CALLS) == 2

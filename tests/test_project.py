@@ -16,6 +16,7 @@ LAYERS = [
     "data",
     "evaluation",
     "models",
+    "estimators",
     "diagnostics",
     "checks",
     "studies",

@@ -6,7 +6,6 @@ from html import escape
 from pathlib import Path
 
 from helpers.runs.execute import execute
-from helpers.runs.notebooks import source_of
 from helpers.runs.parameters import check, read_parameter_file
 
 ROOT = Path(__file__).parents[1]
@@ -30,7 +29,7 @@ PAGE = """<!DOCTYPE html>
 entries = []
 for name, (title, study, values) in REPORTS.items():
     with tempfile.TemporaryDirectory() as folder:
-        metrics = execute(source_of(study), check(study, values | {"output_dir": folder}))
+        metrics = execute(check(study, values | {"output_dir": folder}))
         shutil.copyfile(Path(folder, "report.html"), ROOT / "reports" / f"{name}.html")
     verdict, source = escape(metrics["verdict"][0]), escape(metrics["source"])
     entries.append(f'<h2><a href="{name}.html">{title}</a></h2>\n<p>{verdict}<br><small>{source}</small></p>')

@@ -19,10 +19,14 @@ def r_squared(actual: np.ndarray, forecast: np.ndarray, weights: np.ndarray | No
     return float(1 - np.average((actual - forecast) ** 2, weights=weights) / (spread or np.nan))
 
 
+def row_deviances(actual: np.ndarray, forecast: np.ndarray) -> np.ndarray:
+    unit = actual.mean() or 1.0
+    return 2 * special.kl_div(actual, np.maximum(forecast, 0.01 * unit)) / unit
+
+
 def deviance(actual: np.ndarray, forecast: np.ndarray) -> float:
     """Poisson deviance per unit of money. The true mean minimises it, and a few big spenders do not decide it."""
-    unit = actual.mean() or 1.0
-    return float(2 * special.kl_div(actual, np.maximum(forecast, 0.01 * unit)).mean() / unit)
+    return float(row_deviances(actual, forecast).mean())
 
 
 def gain_curve(

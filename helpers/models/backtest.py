@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from scipy import optimize, special
 
 from helpers.evaluation import money
-from helpers.evaluation.intervals import Interval
+from helpers.evaluation.intervals import Interval, interval
 from helpers.models.boosters import TreeRegressor
 from helpers.models.hurdle import Hurdle
 from helpers.models.parallel import each_pair
@@ -102,6 +103,16 @@ def leaderboard(forecasts: Forecasts, backtests: Sequence[Backtest]) -> pd.DataF
     """The models by deviance. All are brought to the season's level, where it is known."""
     table = pd.DataFrame({name: judge(own, backtests) for name, own in forecasts.items()}).T
     return table.sort_values("deviance", kind="stable")
+
+
+def compare_deviances(actual: np.ndarray, forecasts: Mapping[str, np.ndarray], against: str) -> pd.DataFrame:
+    """Each forecast's deviance, and its difference from one of them, paired by customer, with a 90% interval."""
+    losses = {name: money.row_deviances(actual, forecast) for name, forecast in forecasts.items()}
+    rows = {
+        name: (own.mean(), *interval(partial(np.average, own - losses[against], None), len(actual)))
+        for name, own in losses.items()
+    }
+    return pd.DataFrame.from_dict(rows, orient="index", columns=["deviance", "difference", "low", "high"])
 
 
 def champion_of(board: pd.DataFrame) -> str:

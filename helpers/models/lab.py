@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from helpers.evaluation.intervals import compare_aucs
 from helpers.evaluation.metrics import auc
 from helpers.models.blend import Blend
 from helpers.models.routing import Router, is_unseen, stack
@@ -147,6 +148,12 @@ class Lab:
             }
             table[name] = {part: self._fold_aucs(margin, among).mean() for part, among in parts.items()}
         return pd.DataFrame(table).T
+
+    def paired(self, names: Sequence[str], against: str) -> pd.DataFrame:
+        """Some experiments against another on the level folds' rows, pooled, with each row resampled as one."""
+        rows = self.rows[self.rows["fold"] != CLAIM]
+        margins = {name: self._held_out(name)[rows.index].to_numpy() for name in [against, *names]}
+        return compare_aucs(rows["outcome"].to_numpy(), margins, against, rows["row"].to_numpy())
 
     def winner(self) -> str:
         """The best mean AUC on the level folds. Within the tolerance, the experiment that was added last wins."""

@@ -1,6 +1,7 @@
 """The log as it looked at earlier anchors, and which anchors train, choose and judge."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,16 +36,20 @@ class Snapshot:
 
 
 class History:
-    """Snapshots of the sampled customers, each made once. A window that reaches past `as_of` has no target."""
+    """Snapshots of the sampled customers, each made once. A window that reaches past `as_of` has no target.
 
-    def __init__(self, log: Log, horizon: int) -> None:
-        self.log, self.horizon, self.daily = log, horizon, log.daily()
+    `own` is the step that adds the analyst's columns to each summary.
+    """
+
+    def __init__(self, log: Log, horizon: int, own: Any = None) -> None:
+        self.log, self.horizon, self.own, self.daily = log, horizon, own, log.daily()
         self._summaries: dict[int, pd.DataFrame] = {}
         self._snapshots: dict[int, Snapshot] = {}
 
     def _summary(self, anchor: int) -> pd.DataFrame:
         if anchor not in self._summaries:
-            self._summaries[anchor] = self.log.summary(anchor, self.horizon, sampled=True)
+            summary = self.log.summary(anchor, self.horizon, sampled=True)
+            self._summaries[anchor] = self.own.transform(summary) if self.own and len(summary) else summary
         return self._summaries[anchor]
 
     def usable(self, anchor: int) -> bool:
@@ -88,9 +93,9 @@ class History:
         return [anchor for anchor in anchors if self.training_anchors(anchor)]
 
 
-def plan_history(log: Log, horizon: int) -> tuple[History, History]:
+def plan_history(log: Log, horizon: int, own: Any = None) -> tuple[History, History]:
     """The history at the forecast's horizon, and the one to rehearse on, whose horizon is shortened until it fits."""
-    full = rehearsal = History(log, horizon)
+    full = rehearsal = History(log, horizon, own)
     while len(rehearsal.judged_anchors()) < 2:
         shorter = min(rehearsal.horizon * 2 // 3, (log.as_of - log.start) // 4)
         if shorter < min(SHORTEST_HORIZON, horizon):
@@ -99,5 +104,5 @@ def plan_history(log: Log, horizon: int) -> tuple[History, History]:
                 f"{log.as_of - log.start:,} days and {int(full.daily['repeat_purchases'].sum()):,} repeat purchases. "
                 f"It needs a few weeks, and {FEWEST_REPEATERS} customers who came back well before its end."
             )
-        rehearsal = History(log, shorter)
+        rehearsal = History(log, shorter, own)
     return full, rehearsal

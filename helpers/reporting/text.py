@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
 from IPython.display import display
 
+from helpers.cache import in_jupyterlab
 from helpers.evaluation.intervals import Interval
 from helpers.findings import Finding
 from helpers.reporting.markup import marked
@@ -32,6 +34,18 @@ def say_findings(findings: Iterable[Finding]) -> None:
     items = "".join(f"<li><b>{marked(found.code)}</b> {marked(found.message)}</li>" for found in findings)
     if items:
         _emit(f'<ul class="found {_NO_MATH}">{items}</ul>')
+
+
+def say_links(lead: str, links: Mapping[str, str]) -> None:
+    items = ", ".join(f'<a href="{quote(address)}">{marked(name)}</a>' for name, address in links.items())
+    _emit(f'<p class="reading {_NO_MATH}">{marked(lead)} {items}.</p>')
+
+
+def preview(table: pd.DataFrame) -> None:
+    """Show the first rows to the analyst in JupyterLab. They stay out of the report and of the run's notebook."""
+    if in_jupyterlab():
+        html = table.head().to_html(border=0, max_cols=30)
+        display({"text/html": f'<div class="table {_NO_MATH}">{html}</div>'}, raw=True, metadata={"private": True})
 
 
 def _column_format(name: str, column: pd.Series) -> str:
@@ -100,6 +114,14 @@ def direction(difference: Interval, higher: str, lower: str, unclear: str) -> st
 def difference_in(table: pd.DataFrame, row: str) -> Interval:
     """One row of a table of paired differences."""
     return Interval(*table.loc[row, ["difference", "low", "high"]])
+
+
+def gain_sentence(table: pd.DataFrame, row: str, measure: str = "ROC-AUC", lower_is_better: bool = False) -> str:
+    """What a table of paired differences says of one row. It is empty if the table is."""
+    if table.empty:
+        return ""
+    gain, words = difference_in(table, row), ("a clear gain", "a clear loss")[:: -1 if lower_is_better else 1]
+    return f"{row}, {measure} changes by {gain:+.3f}: {direction(gain, words[0], words[1], 'no clear difference')}."
 
 
 def compared(subject: str, value: float, other: str, other_value: float, spec: str = ".3f") -> str:

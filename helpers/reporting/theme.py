@@ -13,6 +13,7 @@ import numpy as np
 import seaborn as sns
 from IPython.display import display
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.rcsetup import cycler
@@ -60,7 +61,11 @@ def _plotted(figure: Figure) -> str:
         values += [
             [bar.get_width(), bar.get_height()] for bar in axes.patches if isinstance(bar, mpl.patches.Rectangle)
         ]
-        if values:
+        # Only across: a beeswarm's dots are shaken up and down at random.
+        values += [
+            np.asarray(dots.get_offsets())[:, 0] for dots in axes.collections if isinstance(dots, PathCollection)
+        ]
+        if sum(map(len, values)):
             means.append(f"{np.ma.masked_invalid(np.abs(np.concatenate(values))).mean():.3f}")
     return ", ".join(means)
 

@@ -18,6 +18,7 @@ from helpers.models.features import TableFeatures
 from helpers.models.protocol import METRIC_NAMES, Cohort, Rules
 from helpers.models.reject_inference import judge_reject_models, reject_models
 from helpers.runs.labelled import NO_DATE, NO_OUTCOME, SCORED, STRAY_DATE, Labelled, label_rows
+from helpers.runs.own_code import OwnCode
 from helpers.runs.run import Run
 from helpers.runs.sources import read_sources
 from helpers.tables.labels import Vocabulary, cleaned, matches
@@ -83,11 +84,13 @@ def load_book(run: Run) -> Labelled:
     return label_rows(run, read_sources(run, example), set_aside, partial(_funnel_filters, run))
 
 
-def declared_parameters(given: Any) -> dict[str, Any]:
+def declared_parameters(given: Any, own: OwnCode | None = None) -> dict[str, Any]:
     """Everything that could change a conclusion, with defaults filled in."""
     return given.model_dump(mode="json", exclude=_NOT_DECLARED) | {
         "budget": list(given.effort),
         "primary_metric": given.metric,
+        "add_features": own and own.source,
+        "own_models": repr(own.models) if own else "{}",
     }
 
 

@@ -10,7 +10,7 @@ from helpers.findings import Finding, UserError, listing
 from helpers.models import derived as recipes
 from helpers.models.features import TableFeatures
 from helpers.tables.layout import column_kinds
-from helpers.tables.names import find_column, named_like_code, names_a_person
+from helpers.tables.names import find_column, match_column, named_like_code, names_a_person
 from helpers.tables.parsing import Formats, Kind, ValueParser
 from helpers.tables.schema import Schema, assembled_name, why_not_a_feature
 
@@ -29,6 +29,7 @@ class Columns:
     derived: recipes.Derived = field(default_factory=dict)
     banned: list[str] = field(default_factory=list)
     useless: dict[str, str] = field(default_factory=dict)
+    made: Mapping[str, Kind] = field(default_factory=dict)
 
     @classmethod
     def named_by(cls, given: Any, set_aside: Mapping[str, str | None], cells: pd.DataFrame, file: str) -> "Columns":
@@ -50,6 +51,12 @@ class Columns:
     def date_names(self) -> list[str]:
         """The row's date, and the columns that it is assembled from."""
         return [name for name in [*self.named["date_column"], self.schema.date] if name]
+
+    def for_own_code(self, given: Any, cells: pd.DataFrame, parser: ValueParser) -> Schema:
+        """What `add_features` gets: every column that has no role and is not excluded."""
+        schema = self._schema(cells, parser, given.derived)
+        withheld = {*self.roles, *(match_column(name, cells) for name in given.exclude)}
+        return schema.only(name for name in schema.kinds if name not in withheld)
 
     def typed(self, given: Any, cells: pd.DataFrame, parser: ValueParser) -> "Columns":
         """With each column's type, the derived columns, and the parameters that may name those too."""
@@ -124,7 +131,7 @@ class Columns:
 
     def _schema(self, cells: pd.DataFrame, parser: ValueParser, derived: Iterable[str]) -> Schema:
         parts = self.named["date_column"]
-        forced: dict[str, Kind] = dict.fromkeys([*self.roles, *self._declared_labels()], "label")
+        forced: dict[str, Kind] = {**self.made, **dict.fromkeys([*self.roles, *self._declared_labels()], "label")}
         kinds = column_kinds(cells.drop(columns=[*forced, *parts]), parser) | forced
         kinds = {name: kinds[name] for name in cells if name not in parts}
         if not parts:

@@ -60,9 +60,10 @@ def studies() -> None:
 def run(study: str | None, files: tuple[Path, ...], pairs: tuple[tuple[str, str], ...], out: Path | None) -> None:
     """Run a study and write its report, scores and model.
 
-    STUDY is a name or the path of an edited copy. Without it every study runs, each in a folder of its own.
+    STUDY is a name, or the path of an edited copy, whose first cell counts too.
+    Without it every study runs, each in a folder of its own.
     """
-    from helpers.runs.notebooks import find_notebook
+    from helpers.runs.notebooks import find_notebook, first_cell_values
     from helpers.runs.parameters import STUDIES, check, check_files, read_parameter_file
 
     values = {name: value for file in files for name, value in read_parameter_file(file).items()}
@@ -70,15 +71,16 @@ def run(study: str | None, files: tuple[Path, ...], pairs: tuple[tuple[str, str]
     if study is None and values.get("data"):
         raise UserError(f"Name the study to run on your data: {', '.join(STUDIES)}.")
     folder, planned = out or values.get("output_dir"), []
-    for name, source in map(find_notebook, [study] if study else STUDIES):
-        own = {"output_dir": str(folder if study else Path(folder, name))} if folder else {}
-        planned.append((source, parameters := check(name, values | own)))
+    for name, copy in map(find_notebook, [study] if study else STUDIES):
+        given = values | ({"output_dir": str(folder if study else Path(folder, name))} if folder else {})
+        parameters = check(name, (first_cell_values(name, copy) if copy else {}) | given)
         check_files(parameters)
+        planned.append((copy, parameters, list(given)))
     from helpers.runs.execute import StudyError, execute
 
-    for source, parameters in planned:
+    for copy, parameters, overriding in planned:
         try:
-            metrics = execute(source, parameters)
+            metrics = execute(parameters, copy, overriding)
         except StudyError as error:
             raise click.ClickException(str(error)) from None
         click.echo(textwrap.fill(metrics["verdict"][0], 100))
@@ -104,6 +106,7 @@ def _echo_findings(findings: list[dict[str, str]], most: int = 3) -> None:
 @click.option(
     "--engine", type=click.Choice(["duckdb", "spark"]), default="duckdb", help="With spark, FILE is Parquet or a table."
 )
+@click.option("--trust-code", is_flag=True, help="Run the analyst's own code that the model holds. Read it first.")
 @click.option("--sheet", help="The sheet of a workbook that has several.")
 @click.option("--date-format", help="Such as %d/%m/%Y or sas, where dates can be read in two ways.")
 @click.option(
@@ -111,7 +114,14 @@ def _echo_findings(findings: list[dict[str, str]], most: int = 3) -> None:
 )
 @click.option("--encoding", help="Such as cp1252, where the encoding is not recognised.")
 def score(
-    run_dir: Path, file: str, out: Path, reasons: bool, as_of: str | None, engine: str, **reading: str | None
+    run_dir: Path,
+    file: str,
+    out: Path,
+    reasons: bool,
+    as_of: str | None,
+    engine: str,
+    trust_code: bool,
+    **reading: str | None,
 ) -> None:
     """Score a new file with a finished run's model."""
     from helpers.runs.parameters import check
@@ -119,7 +129,7 @@ def score(
     checked = check("customer_value", {**reading, "as_of": as_of})
     from helpers.runs.score_file import score_file
 
-    for note in score_file(run_dir, file, out, reading, reasons, checked.as_of, engine):
+    for note in score_file(run_dir, file, out, reading, reasons, checked.as_of, engine, trust_code):
         click.echo(note)
     click.echo(f"Scores: {out}")
 

@@ -4,7 +4,7 @@ import json
 import logging
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,8 @@ from nbclient.exceptions import DeadKernelError
 
 from helpers.findings import UserError
 from helpers.runs import folder
-from helpers.runs.handover import HIDDEN, STAGING, shareable
+from helpers.runs.handover import HIDDEN, STAGING, shareable, without_home
+from helpers.runs.notebooks import read_study
 from helpers.runs.parameters import Parameters
 
 _UNSHARED = "The message was shown in the terminal. It may quote the data, so it is not kept here."
@@ -40,10 +41,7 @@ def _environment(values: Mapping[str, str]) -> Iterator[None]:
 
 def _tidy(path: Path) -> nbformat.NotebookNode:
     """Make the executed notebook fit to pass on: no scratch paths, home folder, pairing or quoted cells."""
-    text = path.read_text(encoding="utf-8")
-    if len(Path.home().parts) > 1:
-        text = text.replace(json.dumps(f"{Path.home()}{os.sep}")[1:-1], "~/")
-    notebook = nbformat.reads(text, 4)
+    notebook = nbformat.reads(without_home(path.read_text(encoding="utf-8")), 4)
     notebook.metadata.pop("jupytext", None)
     for key in ("input_path", "output_path"):
         notebook.metadata.papermill.pop(key, None)
@@ -54,11 +52,14 @@ def _tidy(path: Path) -> nbformat.NotebookNode:
     return notebook
 
 
-def execute(source: Path, parameters: Parameters) -> dict[str, Any]:
-    """Run the notebook, publish the run's folder and return its metrics. A failure keeps the partial notebook."""
+def execute(parameters: Parameters, copy: Path | None = None, overriding: Sequence[str] = ()) -> dict[str, Any]:
+    """Run the study, publish the run's folder and return its metrics. A failure keeps the partial notebook.
+
+    An edited `copy` has its own first cell, and is given only the parameters that are `overriding` it.
+    """
     target = parameters.folder
     folder.check_free(target)
-    values = parameters.model_dump(mode="json", exclude_unset=True)
+    values = parameters.model_dump(mode="json", include=set(overriding) if copy else parameters.model_fields_set)
     shown = shareable(values)
     hidden = {name: value for name, value in values.items() if shown[name] != value}
     # Their errors reach us as exceptions. asyncio would also log the cell that an interrupt abandons.
@@ -69,7 +70,7 @@ def execute(source: Path, parameters: Parameters) -> dict[str, Any]:
         try:
             with _environment({STAGING: str(staged.resolve()), HIDDEN: json.dumps(hidden)}):
                 papermill.execute_notebook(
-                    jupytext.read(source),
+                    jupytext.read(copy) if copy else read_study(parameters.study),
                     str(executed).replace("{", "{{").replace("}", "}}"),  # papermill fills in braces.
                     shown,
                     kernel_name="python3",

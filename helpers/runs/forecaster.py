@@ -4,6 +4,8 @@ import datetime as dt
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +23,7 @@ from helpers.models.hurdle import Hurdle
 from helpers.models.season import growth_in_doubt, in_season, level_factor, season_total
 from helpers.models.snapshots import History
 from helpers.studies.value.log_checks import check_log
-from helpers.tables.layout import Table
+from helpers.tables.layout import Table, open_table
 from helpers.tables.parsing import Formats
 
 FORECAST_COLUMNS = ["expected_spend", "p_purchase", "low", "high", "segment"]
@@ -66,13 +68,17 @@ class Forecaster:
     def formats(self) -> Formats:
         return self.layout.formats
 
+    @property
+    def origin(self) -> LogLayout:
+        return self.layout
+
     def columns(self) -> list[str]:
         return [self.layout.columns["customer"], *FORECAST_COLUMNS]
 
     def forecast(self, history: History) -> pd.DataFrame:
         """Everyone who bought before `as_of`. The season is measured on the log's own past."""
         log = history.log
-        features = self.pipeline[0].transform(log.summary(log.as_of, history.horizon))
+        features = self.pipeline[:-1].transform(log.summary(log.as_of, history.horizon))
         total = season_total(history, log.as_of) if self.seasonal else None
         sampled = (
             np.ones(len(features), dtype=bool)
@@ -91,6 +97,11 @@ class Forecaster:
         doubt = growth_in_doubt(history, history.log.as_of) if self.seasonal else 0.0
         return total_range(forecasts["expected_spend"].sum(), np.hypot(self.spread, special.ndtri(0.95) * doubt))
 
+    def predict_table(self, rows: pd.DataFrame | Path | str, as_of: Any = None, **reading: Any) -> pd.DataFrame:
+        """What `studies score` writes. `reading` takes `sheet`, `date_format`, `decimal` and `encoding`."""
+        table = open_table(rows, **self.reading | {"encoding": None} | reading, trained=self.formats)
+        return pd.concat(self.score_file(table, [], as_of and pd.Timestamp(as_of).date()))
+
     def score_file(
         self, table: Table | str, notes: list[str], as_of: dt.date | None = None, engine: str = "duckdb"
     ) -> Iterator[pd.DataFrame]:
@@ -98,7 +109,7 @@ class Forecaster:
         with closing(Log(table, self.layout, as_of, engine)) as log:
             notes += map(str, check_log(log, table.path.name if isinstance(table, Table) else "the table"))
             log.sample(self.sample_size)
-            history = History(log, self.pipeline[0].horizon)
+            history = History(log, self.pipeline[-2].horizon, self.pipeline[0] if len(self.pipeline) > 2 else None)
             forecasts, (read, dropped, _) = self.forecast(history), log.account()
             total = self.expected(history, forecasts)
             reasons = listing(f"{reason} ({lines:,})" for reason, lines in (+dropped).items())

@@ -32,3 +32,8 @@ def shareable(values: Mapping[str, Any]) -> dict[str, Any]:
     if "storage" in paths:
         paths["storage"] = without_password(paths["storage"])
     return {**values, **paths}
+
+
+def without_home(text: str) -> str:
+    """A notebook's JSON without the home folder."""
+    return text.replace(json.dumps(f"{Path.home()}{os.sep}")[1:-1], "~/") if len(Path.home().parts) > 1 else text

@@ -1,6 +1,6 @@
 """A classification study's rows: those to learn from, those to score, and an account of the rest."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from helpers.checks.own_effect import WITH, WITHOUT
 from helpers.data.example import Example
+from helpers.estimators.own import OwnFeatures
 from helpers.evaluation.entities import Entities
 from helpers.evaluation.splits import rarer_count
 from helpers.findings import Finding, UserError, listing
@@ -18,6 +20,7 @@ from helpers.runs.run import Run
 from helpers.runs.scorer import STILL_SCORED, outside_findings, row_ids
 from helpers.runs.sources import Source, Sources, read_sources
 from helpers.studies import repeats
+from helpers.tables.cells import with_columns
 from helpers.tables.dates import has_times
 from helpers.tables.labels import entity_keys, matches
 from helpers.tables.names import match_column
@@ -67,6 +70,7 @@ class Labelled:
     entities: Entities | None
     parser: ValueParser
     truth: pd.DataFrame | None
+    own_features: OwnFeatures | None
 
     @property
     def table(self) -> pd.DataFrame:
@@ -90,6 +94,22 @@ class Labelled:
         """The days of the rows to score, less the stray ones."""
         days = None if self.scored is None else _days(self.scored, self.features.schema.date)
         return None if days is None else days[~is_stray(days)]
+
+    def with_and_without_own(self, ways: Sequence[str] = ()) -> dict[str, tuple[TableFeatures, pd.DataFrame]]:
+        """The feature step and its table as they are, and as they would be without `add_features`, if it is used."""
+        if (own := self.own_features) is None:
+            return {}
+        features, before = (
+            self.features.without(ways=ways),
+            own.inputs.typed(self.cells.loc[self.table.index], self.parser.fresh()),
+        )
+        changed = {
+            name: kind for name, kind in own.inputs.kinds.items() if name in own.made and name in features.schema.kinds
+        }
+        plain = features.without([name for name in own.made if name not in own.inputs.kinds])
+        plain.set_params(schema=replace(plain.schema, kinds=plain.schema.kinds | changed))
+        table = with_columns(self.table, {name: before[name] for name in changed})
+        return {WITH: (features, self.table), WITHOUT: (plain, table)}
 
     def entities_beside(self, scored: bool) -> list[pd.Series]:
         """The entities' ids for two tables: of labelled rows, and of the rows to score or of other labelled ones."""
@@ -126,6 +146,9 @@ def label_rows(
     run.rows_read = len(sources.data.cells) + run.dropped.total()
     columns = Columns.named_by(given, set_aside or {}, sources.data.cells, parser.file)
     cells = _matching_where(run, sources.data.cells, columns.named["where"], parser.file)
+    as_read, own = cells, None
+    if run.own.source and (own := run.own.features(columns.for_own_code(given, cells, parser), cells, parser)):
+        cells, columns = own.transform(cells, parser), replace(columns, made=own.made)
     columns = columns.typed(given, cells, parser)
 
     table = columns.schema.typed(cells, parser)
@@ -153,13 +176,13 @@ def label_rows(
     columns = columns.without_useless(used.table)
     to_score, scored_cells = (everyone[later], cells[later]) if given.score_from else (None, None)
     if sources.to_score is not None:
-        to_score, scored_cells = _rows_to_score(run, sources.to_score, columns, event), sources.to_score.cells
+        to_score, scored_cells = _rows_to_score(run, sources.to_score, columns, event, own), sources.to_score.cells
     entity_ids, entities = _entities(run, columns, cells, scored_cells, used, to_score)
     inputs = Labelled(
         used=used,
         to_score=to_score,
         everyone=everyone,
-        cells=cells,
+        cells=as_read,
         reasons=reasons,
         event=event,
         features=columns.features(given),
@@ -170,11 +193,14 @@ def label_rows(
         entities=entities,
         parser=parser,
         truth=sources.truth,
+        own_features=own,
     )
     read = [*sources.data.findings, *parser.findings(), *event.findings(cells[columns.target][~later], parser.file)]
     run.note([*read, *columns.findings(used.table), *_date_findings(inputs, parser.file)], quietly=True)
     if dates is not None:
         run.span = dates.min().date(), dates.max().date()
+    run.loaded = event
+    run.guard(table=inputs.table, scored=inputs.scored)
     return inputs
 
 
@@ -215,9 +241,10 @@ def _scored_from(day: Any, dates: pd.Series | None, rows: int) -> np.ndarray:
     return later
 
 
-def _rows_to_score(run: Run, source: Source, columns: Columns, event: Outcome) -> Rows:
+def _rows_to_score(run: Run, source: Source, columns: Columns, event: Outcome, own: OwnFeatures | None) -> Rows:
     """A column that the file lacks is refused later, and only if the model needs it: a leak is often absent."""
     cells, parser = source.cells, source.parser.fresh(columns.schema.formats)
+    cells = cells if own is None else own.transform(cells, parser)
     names = cells.columns.tolist()
     present = columns.schema.only(name for name in columns.schema.kinds if match_column(name, names))
     target = match_column(event.column, names)

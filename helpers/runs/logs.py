@@ -7,11 +7,14 @@ from pathlib import Path
 from helpers.data.order_lines import LogLayout
 from helpers.data.public import locate
 from helpers.data.transactions import Log, to_date
+from helpers.estimators.own import OwnFeatures
 from helpers.findings import Finding, UserError, listing
 from helpers.models.lifetime import cdnow_lines
 from helpers.runs.run import Run
 from helpers.studies.value.log_checks import check_log
 from helpers.tables.layout import Table
+from helpers.tables.parsing import ValueParser
+from helpers.tables.schema import Schema
 
 CDNOW = {"customer_column": "customer", "date_column": "date", "amount_column": "dollars", "currency": "$"}
 _ROLES = ("customer", "date", "amount", "quantity", "price", "order", "product")
@@ -28,7 +31,7 @@ def open_log(run: Run) -> tuple[Log, int]:
             )
             cdnow_lines().to_parquet(path := Path(folder, "cdnow.parquet"))
             source = Table(path)
-        elif run.parameters.engine == "spark" and not locate(run.parameters.data).exists():
+        elif run.parameters.engine == "spark" and not run.frames and not locate(run.parameters.data).exists():
             source, run.source = run.parameters.data, "Data: a Spark table."
         else:
             source = run.open("data")
@@ -61,6 +64,7 @@ def _account_for(run: Run, log: Log, source: Table | str) -> int:
         run.rows_read += source.skipped.total()
         run.dropped.update(source.skipped)
         run.note([*source.findings(scored=False), *source.parser.findings()], quietly=True)
+    run.loaded = log.layout
     if absent := log.absent["refunds"]:
         raise UserError(f"`refunds` lists {listing(map(repr, absent))}, which the log never holds. Check the spelling.")
     if absent := log.absent.get("exclude_products", []):
@@ -70,3 +74,14 @@ def _account_for(run: Run, log: Log, source: Table | str) -> int:
         run.note([Finding("UNKNOWN_PRODUCTS", run.parameters.product_column, message)], quietly=True)
     run.note(check_log(log, source.path.name if isinstance(source, Table) else "the table"), quietly=True)
     return returns
+
+
+def own_summary_features(run: Run, log: Log) -> OwnFeatures | None:
+    """The analyst's `add_features` as a step on the per-customer summary, if it makes any column."""
+    if run.own.source is None:
+        return None
+    summary = log.summary(log.as_of, run.parameters.horizon_days, sampled=True)
+    own = run.own.features(Schema(dict.fromkeys(summary, "number")), summary, ValueParser())
+    if own and (others := [name for name, kind in own.made.items() if kind != "number"]):
+        raise UserError(f"For customer value `add_features` must make numbers, and {others[0]!r} is none.")
+    return own

@@ -61,6 +61,7 @@ class Budget(NamedTuple):
 
 
 BUDGETS = {"quick": Budget(160, 12, 10_000), "standard": Budget(400, 60, 25_000), "thorough": Budget(800, 150, 100_000)}
+TABLES, FRAME = ("data", "score_data"), "a DataFrame"
 COUNTED_DATES = ("excel", "unix_seconds", "unix_milliseconds", "sas", "sas_seconds", "unix_days")
 _ARGUMENTS = {"sum": (2, 99), "product": (2, 99), "count": (1, 99)} | dict.fromkeys(
     ["difference", "ratio", "equal", "days_before"], (2, 2)
@@ -76,8 +77,9 @@ class Parameters(BaseModel):
     study: ClassVar[str]
     summary: ClassVar[str]
     required: ClassVar[tuple[str, ...]]
+    common: ClassVar[str]  # Those that the notebook's first cell shows.
 
-    data: Text | None = about("A file, a public data set's name, or unset for the built-in example.")
+    data: Text | None = about("A file, a public data set's name, a DataFrame, or unset for the built-in example.")
     output_dir: Text | None = about("The run's folder. Unset: runs/STUDY.")
     seed: Seed = about("Seeds every random choice.", 0)
     budget: Literal["quick", "standard", "thorough"] | None = about(
@@ -144,7 +146,7 @@ class Classification(Parameters):
     negative_label: Texts | None = about(
         "The value or values that are no event, if the target holds several besides the event. Others are still open."
     )
-    score_data: Text | None = about("The file to score.")
+    score_data: Text | None = about("The file or DataFrame to score.")
     score_from: Day | None = about("A date from which the rows of `data` are scored and not learned from.")
     id_column: Text | None = about("The key that scores.csv repeats. Never a feature.")
     score_column: Text = about("The name of the probability in scores.csv.", "probability")
@@ -205,6 +207,7 @@ class Classification(Parameters):
 class CancellationRisk(Classification):
     study = "cancellation_risk"
     summary = "Cancellations, churn and no-shows under drift."
+    common = "data target positive_label date_column id_column score_data exclude false_alarm_cost miss_cost"
 
     false_alarm_cost: Positive = about("The cost of acting on a row that would not have been an event.", 1.0)
     miss_cost: Positive = about("The cost of not acting on an event.", 1.0)
@@ -213,6 +216,7 @@ class CancellationRisk(Classification):
 class UnseenCategories(Classification):
     study = "unseen_categories"
     summary = "Scoring rows whose store, agent or subject training never saw."
+    common = "data target positive_label group_column id_column score_data exclude"
 
     unseen_share: Annotated[float, Field(ge=0, le=1)] | None = about(
         "The share of scored rows with a new level. Unset: measured in the rows to score, or 0.5."
@@ -226,6 +230,7 @@ class CustomerValue(Parameters):
     study = "customer_value"
     summary = "Each customer's spend in the next 90 days, from order lines."
     required = ("customer_column", "date_column")
+    common = "data customer_column date_column amount_column order_column as_of horizon_days currency"
 
     customer_column: Text | None = about("The customer's id.")
     date_column: Text | None = about("The line's date.")
@@ -266,6 +271,7 @@ class CustomerValue(Parameters):
 class ImbalanceProtocol(Classification):
     study = "imbalance_protocol"
     summary = "Whether class weights, resampling or focal loss help with rare outcomes in credit and fraud."
+    common = "scenario data target positive_label date_column id_column label_delay_days score_data exclude"
 
     scenario: Literal["credit", "fraud"] = about(
         "credit or fraud: the built-in example, the in-time split and the default metric.", "credit"
@@ -378,9 +384,25 @@ def model_of(study: str) -> type[Parameters]:
     return STUDIES[study]
 
 
+def is_frame(value: Any) -> bool:
+    """Without importing pandas, which a DataFrame's owner has done already."""
+    return any(kind.__name__ == "DataFrame" and kind.__module__.startswith("pandas") for kind in type(value).__mro__)
+
+
+def changed_from_defaults(study: str, said: Mapping[str, Any]) -> dict[str, Any]:
+    """A first cell shows the defaults. A line that still says one sets nothing, so an example keeps its own value."""
+    fields = model_of(study).model_fields
+    return {
+        name: value
+        for name, value in said.items()
+        if name not in fields or not isinstance(value, str | int | float | list | dict) or value != fields[name].default
+    }
+
+
 def check(study: str, values: Mapping[str, Any]) -> Any:
     """The study's typed parameters, or an error that names each mistake. None means unset."""
     model = model_of(study)
+    values = {name: FRAME if name in TABLES and is_frame(value) else value for name, value in values.items()}
     if unknown := [str(name) for name in values if name not in model.model_fields]:
         raise UserError(
             "\n".join(f"{study} has no parameter `{name}`. {suggest(name, model.model_fields)}" for name in unknown)
@@ -396,17 +418,18 @@ def check_files(parameters: Parameters) -> None:
 
     Spark may know a name that is no file.
     """
-    for name in ("data", "score_data"):
+    for name in TABLES:
         named = getattr(parameters, name, None)
         if (
             named
-            and named not in PUBLIC
+            and named not in (*PUBLIC, FRAME)
             and getattr(parameters, "engine", "") != "spark"
             and not locate(named).exists()
         ):
             beside = [str(path) for path in islice(Path(named).expanduser().parent.glob("*.*"), 1_000)]
+            searched = Path(named).expanduser().absolute().parent
             raise UserError(
-                f"`{name}` names {named!r}, and there is no such file. {suggest(named, [*PUBLIC, *beside])}"
+                f"`{name}` names {named!r}, which is not in {searched}. {suggest(named, [*PUBLIC, *beside])}"
             )
 
 

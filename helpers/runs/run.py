@@ -1,16 +1,18 @@
 """A run as its notebook sees it: checked parameters at the start, findings on the way, files at the end."""
 
+import contextlib
 import dataclasses
 import datetime as dt
 import json
 import os
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import nbformat
 import numpy as np
 import pandas as pd
 
@@ -18,15 +20,17 @@ from helpers import cache
 from helpers.data.public import PUBLIC, locate
 from helpers.digest import digest
 from helpers.evaluation.intervals import Interval
-from helpers.findings import Finding
-from helpers.reporting.text import say, say_findings
-from helpers.runs import folder
-from helpers.runs.handover import STAGING, hidden_parameters, shareable
+from helpers.findings import Finding, UserError
+from helpers.reporting.text import say, say_findings, say_links
+from helpers.runs import folder, kernel
+from helpers.runs.handover import STAGING, hidden_parameters, shareable, without_home
+from helpers.runs.notebooks import parameters_cell, source_of
 from helpers.runs.output import write_table
-from helpers.runs.parameters import check, model_of
+from helpers.runs.own_code import OwnCode
+from helpers.runs.parameters import TABLES, changed_from_defaults, check, check_files, is_frame, model_of
 from helpers.runs.saved import save_model
 from helpers.tables import files
-from helpers.tables.layout import Table
+from helpers.tables.layout import FrameTable, Table
 from helpers.tables.parsing import Formats
 
 METRICS_FORMAT = 1
@@ -53,8 +57,20 @@ class Tile(NamedTuple):
 
 
 class Run:
-    def __init__(self, parameters: Any) -> None:
-        self.parameters = parameters
+    """`frames` are the tables that were given as DataFrames. `loaded` is what the model must come from."""
+
+    def __init__(
+        self,
+        parameters: Any,
+        frames: Mapping[str, pd.DataFrame] | None = None,
+        namespace: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.parameters, self.frames = parameters, frames or {}
+        self.loaded: Any = None
+        self.own = OwnCode()
+        self._given, self._namespace = parameters, namespace or {}
+        self._adopted: dict[str, Any] = {}
+        self._guarded: dict[str, tuple[pd.DataFrame, pd.DataFrame]] = {}
         self.source = ""
         self.span: tuple[dt.date, dt.date] | None = None
         self.rows_read = 0
@@ -68,7 +84,7 @@ class Run:
         return list(self._findings.values())
 
     @property
-    def reading(self) -> dict[str, str | None]:
+    def reading(self) -> dict[str, Any]:
         """The parameters that settle how a file is read."""
         return {name: getattr(self.parameters, name) for name in ("date_format", "decimal", "encoding")}
 
@@ -76,15 +92,40 @@ class Run:
         """Start again, as when the cell that loads the data is run a second time."""
         self.dropped.clear()
         self._findings.clear()
+        self._guarded.clear()
+
+    def adopt(self, add_features: Callable[..., Any], own_models: Mapping[str, Any]) -> None:
+        """Check the analyst's own code, and use it from the next load of the data on."""
+        self.own, self.loaded = OwnCode.checked(add_features, own_models, self.parameters), None
+        self._adopted = {"add_features": add_features, "own_models": own_models}
+
+    def guard(self, **tables: pd.DataFrame | None) -> None:
+        """Stop the run if these tables, or the notebook's variables of these names, are edited from now on."""
+        self._guarded |= {name: (table, table.copy(deep=False)) for name, table in tables.items() if table is not None}
+
+    def _check_unedited(self) -> None:
+        if any(self._namespace.get(name, own) is not own for name, own in self._adopted.items()):
+            raise UserError(f"The `your-code` cell has been run again since the data were loaded. {kernel.RUN_ALL}")
+        for name, (table, loaded) in self._guarded.items():
+            named = self._namespace.get(name, table)
+            if not table.equals(loaded) or not (named is table or loaded.equals(named)):
+                raise UserError(
+                    f"`{name}` has been edited since it was loaded. A saved model could not repeat that on a later "
+                    "file. Add or change columns in `add_features`, in the cell tagged `your-code` near the top; "
+                    "leave rows and columns out with `where` and `exclude`. Then run all cells again."
+                )
 
     def open(self, parameter: str, trained: Formats | None = None) -> Table:
         """The table that a parameter names. Its digest is recorded."""
         named = getattr(self.parameters, parameter)
-        table = Table(
-            locate(named), self.parameters.sheet, **self.reading, sheet_if_present=parameter != "data", trained=trained
-        )
-        with files.reading(table.path):
-            self.inputs[parameter] = {"file": table.path.name, "sha256": digest(table.path)}
+        if parameter in self.frames:
+            table: Table = FrameTable(self.frames[parameter], **self.reading, trained=trained)
+            self.inputs[parameter] = {"file": named}
+        else:
+            reading: dict[str, Any] = self.reading | {"sheet_if_present": parameter != "data", "trained": trained}
+            table = Table(locate(named), self.parameters.sheet, **reading)
+            with files.reading(table.path):
+                self.inputs[parameter] = {"file": table.path.name, "sha256": digest(table.path)}
         if parameter == "data":
             kept = "".join(f", {name}: {' or '.join(values)}" for name, values in self.parameters.where.items())
             self.source = f"Data: {table.path.name}{kept}." + (
@@ -105,6 +146,7 @@ class Run:
 
     def record(self, **figures: Any) -> None:
         """Keep headline figures for metrics.json."""
+        self._check_unedited()
         self.figures |= figures
 
     def row_counts(self) -> dict[str, Any]:
@@ -129,6 +171,13 @@ class Run:
         """Write the run's files together, and show the verdict."""
         import xgboost
 
+        self._check_unedited()
+        if live := kernel.recorder():
+            live.check_whole(self)
+        if model.origin is not self.loaded:
+            raise UserError(
+                f"Nothing is published, since the model is from an earlier load of the data. {kernel.RUN_ALL}"
+            )
         metrics = {
             "format": METRICS_FORMAT,
             "study": self.parameters.study,
@@ -157,10 +206,33 @@ class Run:
         else:
             with folder.staging(self.parameters.folder) as staged:
                 write(staged)
+                if live:
+                    self._write_report(list(live.cells.values()), plain(metrics), staged)
                 folder.publish_run(staged, self.parameters.folder)
         for sentence in verdict:
             say(sentence)
         say_findings(self.findings)
+        if live and STAGING not in os.environ:
+            self._say_where(["report.html", *tables, "model"])
+
+    def _write_report(self, cells: list[kernel.Cell], metrics: Mapping[str, Any], staged: Path) -> None:
+        from helpers.reporting.report import render
+        from helpers.runs.live_notebook import executed_notebook
+
+        study, given = self.parameters.study, shareable(self._given.model_dump(mode="json", exclude_unset=True))
+        written = without_home(nbformat.writes(executed_notebook(study, cells, parameters_cell(study, given))))
+        (staged / "report.html").write_text(render(nbformat.reads(written, 4), metrics), encoding="utf-8")
+        with contextlib.suppress(UserError):  # papermill may have been told to write its own there.
+            folder.check_free(self.parameters.folder, ["notebook.ipynb"])
+            (staged / "notebook.ipynb").write_text(written, encoding="utf-8")
+
+    def _say_where(self, names: list[str]) -> None:
+        from helpers.runs.live_notebook import open_notebook
+
+        here, target = (open_notebook() or Path("x")).absolute().parent, self.parameters.folder
+        way = os.path.relpath(target, here) if target.absolute().drive == here.drive else target
+        shown = shareable({"output_dir": target.as_posix()})["output_dir"]
+        say_links(f"Written to {shown}:", {name: Path(way, name).as_posix() for name in names})
 
 
 def plain(value: Any) -> Any:
@@ -182,26 +254,19 @@ def plain(value: Any) -> Any:
 
 
 def start_run(study: str, namespace: Mapping[str, Any]) -> Run:
-    """Check the parameters that the first cell, or papermill, put into a notebook's namespace.
-
-    papermill only warns of a misspelt name. Here any plain value under an unknown name stops the run, unless the
-    notebook has run before in this kernel and its own variables are in the namespace too.
-    """
-    known = model_of(study).model_fields
-    fresh = not any(isinstance(value, Run) for value in namespace.values())
-    values = {
-        name: value
-        for name, value in namespace.items()
-        if name in known
-        or (
-            fresh
-            and name[0] != "_"
-            and name not in ("In", "Out")
-            and isinstance(value, str | int | float | list | dict | None)
-        )
-    }
-    parameters = check(study, values | hidden_parameters())
-    folder.check_free(parameters.folder, ["scores.csv", "metrics.json", "model/model.json"])
+    """Check what the parameters cell says now, and what papermill, which only warns of a misspelt name, injected."""
+    if live := kernel.recorder():
+        live.restart()
+    if cache.in_jupyterlab() and Path.cwd() == source_of(study).parent and Path("../pyproject.toml").exists():
+        os.chdir("..")  # The project's own notebooks work from its root, as the command does.
+    said, injected = kernel.said_now(namespace, model_of(study).model_fields)
+    values = changed_from_defaults(study, said) | injected | hidden_parameters()
+    parameters = check(study, values)
+    check_files(parameters)
+    folder.check_free(parameters.folder, [name for name in folder.RESULTS if name != "notebook.ipynb"])
     warnings.filterwarnings("ignore", "IProgress not found")  # Optuna and shap offer progress bars that we never show.
     cache.use_cache(cache.in_jupyterlab())
-    return Run(parameters)
+    run = Run(parameters, {name: values[name] for name in TABLES if is_frame(values.get(name))}, namespace)
+    if live:
+        live.run = run
+    return run

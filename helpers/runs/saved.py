@@ -1,4 +1,7 @@
-"""The one saved-model format: JSON, plain arrays and native booster files. Loading it runs no code from them."""
+"""The one saved-model format: JSON, plain arrays and native booster files. Loading it runs no code from them.
+
+The analyst's own code is kept as source, and is run only for a caller who trusts it.
+"""
 
 import dataclasses
 import json
@@ -12,12 +15,14 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from helpers.digest import digest
-from helpers.findings import UserError
+from helpers.findings import UserError, listing
 from helpers.models.boosters import FILE_SUFFIX, Trees
+from helpers.runs import foreign
 from helpers.runs.migration import migrated
 
 FORMAT = 2
 INDEX, CHECKSUMS, ARRAYS = "model.json", "checksums.json", "arrays.npz"
+SOURCE = "add_features.py"
 # The only classes that a saved model can name. Their names and fields are the format.
 _CLASSES = {
     "tables.labels": ["Vocabulary"],
@@ -26,6 +31,7 @@ _CLASSES = {
     "tables.parsing": ["Formats"],
     "tables.schema": ["Schema"],
     "diagnostics.drift": ["Profile"],
+    "estimators.own": ["OwnClassifier", "OwnFeatures", "OwnRegressor"],
     "evaluation.money": ["SpendBands"],
     "models.blend": ["Blend"],
     "models.boosters": ["TreeClassifier", "TreeRegressor"],
@@ -70,17 +76,27 @@ def save_model(model: Any, folder: Path) -> None:
             return {"array": key}
         if isinstance(value, Pipeline):
             return {"pipeline": encode(value.steps)}
+        if not type(value).__module__.startswith("helpers."):
+            natives.append(file := f"estimator-{len(natives) + 1}.skops")
+            (folder / file).write_bytes(foreign.to_bytes(value))
+            return {"skops": file}
         name = _class_named(type(value).__name__).__name__
         given = (
             value.get_params(deep=False)
             if isinstance(value, BaseEstimator)
             else {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
         )
+        if name == "Blend":  # A member without weight may be the analyst's, and need trust for nothing.
+            given["members"] = {own: value.members[own] for own in value.shares()}
         learned = {key: item for key, item in vars(value).items() if key.endswith("_") and key != "native_"}
         node = {"class": name} | {
             part: {key: encode(item) for key, item in state.items()}
             for part, state in (("given", given), ("learned", learned))
         }
+        if name == "OwnFeatures":
+            natives.append(SOURCE)
+            (folder / SOURCE).write_bytes(value.source.encode())
+            node["given"]["source"] = {"source": SOURCE}
         if isinstance(value, Trees) and learned:
             natives.append(file := f"{value.library}-{len(natives) + 1}{FILE_SUFFIX[value.library]}")
             value.save_native(folder / file)
@@ -101,8 +117,11 @@ def model_folder(run_folder: Path | str) -> Path:
     return folder
 
 
-def load_model(run_folder: Path | str) -> Any:
-    """The scorer or forecaster that a finished run saved. The model's own folder is accepted too."""
+def load_model(run_folder: Path | str, trust_code: bool = False) -> Any:
+    """The scorer or forecaster that a finished run saved. The model's own folder is accepted too.
+
+    A model with the analyst's own code is refused unless `trust_code` says that it has been read.
+    """
     folder = model_folder(run_folder)
     try:
         saved = json.loads((folder / INDEX).read_bytes())
@@ -118,9 +137,16 @@ def load_model(run_folder: Path | str) -> Any:
                 raise ValueError(f"{name} is missing or has changed")
             return folder / name
 
+        def trusted(name: str, what: str) -> None:
+            if not trust_code:
+                raise UserError(
+                    f"This model would run {what} from {folder / name}. Read it; if you trust it, pass --trust-code "
+                    "or, in Python, trust_code=True."
+                )
+
         verified(INDEX)
         with np.load(verified(ARRAYS), allow_pickle=False) as arrays:
-            return _decode(migrated(saved["model"], saved["format"]), arrays, verified)
+            return _decode(migrated(saved["model"], saved["format"]), arrays, verified, trusted)
     except UserError:
         raise
     except (OSError, ValueError, KeyError, TypeError, StopIteration) as error:
@@ -129,9 +155,9 @@ def load_model(run_folder: Path | str) -> Any:
         ) from error
 
 
-def _decode(node: Any, arrays: Any, verified: Any) -> Any:
+def _decode(node: Any, arrays: Any, verified: Any, trusted: Any) -> Any:
     def decode(item: Any) -> Any:
-        return _decode(item, arrays, verified)
+        return _decode(item, arrays, verified, trusted)
 
     match node:
         case list():
@@ -142,9 +168,17 @@ def _decode(node: Any, arrays: Any, verified: Any) -> Any:
             return dict(zip(keys, decode(values), strict=True))
         case {"array": key}:
             return arrays[key]
+        case {"skops": file}:
+            if unknown := foreign.needing_trust(saved := verified(file).read_bytes()):
+                trusted(file, listing(unknown))
+            return foreign.from_bytes(saved)
+        case {"source": file}:
+            return verified(file).read_bytes().decode()
         case {"pipeline": steps}:
             return Pipeline([tuple(step) for step in decode(steps)])
         case {"class": name, "given": given, "learned": learned}:
+            if name == "OwnFeatures":
+                trusted(SOURCE, "code")
             built = _class_named(name)(**{key: decode(item) for key, item in given.items()})
             vars(built).update({key: decode(item) for key, item in learned.items()})
             if "native" in node:

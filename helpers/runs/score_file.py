@@ -29,9 +29,10 @@ def score_file(
     reasons: bool = False,
     as_of: dt.date | None = None,
     engine: str = "duckdb",
+    trust_code: bool = False,
 ) -> list[str]:
     """Write the scores whole or not at all, and return what the user should read."""
-    model, path = load_model(run_folder), locate(file)
+    model, path = load_model(run_folder, trust_code), locate(file)
     # Training's encoding and formats only settle what this file leaves open.
     settled = model.reading | {"encoding": None} | {name: value for name, value in reading.items() if value}
     named_on_spark = engine == "spark" and not path.exists()

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,14 +16,15 @@ from helpers.evaluation.intervals import Interval
 from helpers.evaluation.metrics import auc
 from helpers.findings import Finding, UserError
 from helpers.models.derived import group_sizes
+from helpers.models.features import TableFeatures
 from helpers.models.parallel import each_piece
 from helpers.tables.cells import with_columns
 from helpers.tables.dates import has_times
 from helpers.tables.labels import matches
-from helpers.tables.layout import Table
+from helpers.tables.layout import Table, open_table
 from helpers.tables.names import match_column
 from helpers.tables.outcomes import Outcome
-from helpers.tables.parsing import Formats
+from helpers.tables.parsing import Formats, ValueParser
 from helpers.tables.schema import aligned
 from helpers.tables.strays import stray_days, stray_findings
 
@@ -82,8 +85,25 @@ class Scorer:
     reading: dict[str, str | None] = field(default_factory=dict)
 
     @property
+    def features(self) -> TableFeatures:
+        return self.pipeline[-2]
+
+    def with_own(self, cells: pd.DataFrame, parser: ValueParser) -> pd.DataFrame:
+        """The cells with the analyst's own columns, if the model has any."""
+        return self.pipeline[0].transform(cells, parser) if len(self.pipeline) > 2 else cells
+
+    def predict_table(self, rows: pd.DataFrame | Path | str, reasons: bool = False, **reading: Any) -> pd.DataFrame:
+        """What `studies score` writes. `reading` takes `sheet`, `date_format`, `decimal` and `encoding`."""
+        table = open_table(rows, **self.reading | {"encoding": None} | reading, trained=self.formats)
+        return pd.concat(self.score_file(table, [], reasons))
+
+    @property
     def formats(self) -> Formats:
-        return self.pipeline[0].schema.formats
+        return self.features.schema.formats
+
+    @property
+    def origin(self) -> Outcome:
+        return self.outcome
 
     def columns(self) -> list[str]:
         return [self.id_column or "row", self.score_column, *(["decision"] if self.cutoff is not None else [])]
@@ -100,7 +120,7 @@ class Scorer:
 
     def score_batch(self, ids: pd.Series, frame: pd.DataFrame, reasons: bool) -> pd.DataFrame:
         """The scores of rows that have been through the feature step."""
-        features, model = self.pipeline[0], self.pipeline[-1]
+        features, model = self.features, self.pipeline[-1]
         scores = self.scores(ids, model.predict_proba(frame)[:, 1])
         return scores.join(Explanation.of(model, frame, features).reasons()) if reasons else scores
 
@@ -110,7 +130,7 @@ class Scorer:
         def scored(cells: pd.DataFrame, ids: pd.Series, frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
             return cells, self.score_batch(ids, frame, reasons)
 
-        comparison = Comparison(self.pipeline[0], self.profile)
+        comparison = Comparison(self.features, self.profile)
         judged, outside = [np.empty((0, 2))], set()
         for cells, scores in each_piece(scored, self._featured(table, comparison, notes)):
             outside |= set(outside_findings(cells, self.where))
@@ -124,10 +144,10 @@ class Scorer:
         self, table: Table, comparison: Comparison, notes: list[str]
     ) -> Iterator[tuple[pd.DataFrame, pd.Series, pd.DataFrame]]:
         """Each batch's cells, ids and features, counted for drift and for stray dates on the way."""
-        features, counts = self.pipeline[0], self._counts(table)
+        features, counts = self.features, self._counts(table)
         date, days, timed = features.schema.date, Counter[pd.Timestamp](), dict[str, bool]()
         for cells in table.batches():
-            typed = features.inputs_.typed(cells, table.parser)
+            typed = features.inputs_.typed(self.with_own(cells, table.parser), table.parser)
             frame = features.transform(
                 with_columns(typed, {name: sizes[cells.index] for name, sizes in counts.items()})
             )
@@ -140,10 +160,11 @@ class Scorer:
 
     def _counts(self, table: Table) -> dict[str, np.ndarray]:
         """A first pass over the file, if the user declared a `count`."""
-        features = self.pipeline[0]
+        features = self.features
         if not features.counts():
             return {}
-        keys = [features.count_keys(features.count_inputs().typed(cells, table.parser)) for cells in table.batches()]
+        batches = (self.with_own(cells, table.parser) for cells in table.batches())
+        keys = [features.count_keys(features.count_inputs().typed(cells, table.parser)) for cells in batches]
         table.parser.unreadable.clear()
         return {name: group_sizes(np.concatenate([batch[name] for batch in keys])) for name in keys[0]}
 

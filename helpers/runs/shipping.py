@@ -38,8 +38,10 @@ class Shipped:
         features, given = self.model[0], run.parameters
         profile = Profile.learn(features, features.transform(self.inputs.table))
         id_column = next(iter(self.inputs.named["id_column"]), None)
+        own = self.inputs.own_features
+        first = [("own", own)] if own and set(own.made) & set(features.needs_) else []
         return Scorer(
-            self.model,
+            Pipeline([*first, *self.model.steps]),
             self.inputs.event,
             profile,
             list(expected),

@@ -26,7 +26,7 @@ def _unpack(files: dict[str, bytes]) -> Scorer:
     with tempfile.TemporaryDirectory() as folder:
         for name, content in files.items():
             Path(folder, name).write_bytes(content)
-        return load_model(folder)
+        return load_model(folder, trust_code=True)  # The driver has loaded it, on the user's terms.
 
 
 def score_on_spark(
@@ -51,33 +51,36 @@ def _write_scores(run_folder: Path, scorer: Scorer, table: Any, out: Path, parse
     from pyspark.sql import Window, functions, types
 
     table.sparkSession.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", _BATCH_ROWS)
-    names, features = table.columns, scorer.pipeline[0]
+    names, features = table.columns, scorer.features
     id_position = names.index(find_column(str(scorer.id_column), names, "id_column", parser.file))
     table = table.toDF(*(f"c{number}" for number in range(len(names))))
     files = {path.name: path.read_bytes() for path in model_folder(run_folder).iterdir() if path.is_file()}
     counts = {f"n{number}": COUNT_PREFIX + step.name for number, step in enumerate(features.counts())}
     # The first rows are read here, so that a missing column or an unclear date is a short message and not a failed job.
     first = arrow_to_pandas(table.limit(20_000).toArrow()).set_axis(names, axis="columns")
-    check_times(times_seen(features.inputs_.typed(first, parser), features.timed()), parser.file)
+    check_times(
+        times_seen(features.inputs_.typed(scorer.with_own(first, parser), parser), features.timed()), parser.file
+    )
 
     def cells_of(batch: pa.RecordBatch) -> pd.DataFrame:
         cells = arrow_to_pandas(pa.Table.from_batches([batch]))
         return cells.set_axis([*names, *counts.values()][: cells.shape[1]], axis="columns")
 
     def add_keys(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        step = _unpack(files).pipeline[0]
+        model = _unpack(files)
+        step = model.features
         for batch in batches:
-            keys = step.count_keys(step.count_inputs().typed(cells_of(batch), parser))
+            keys = step.count_keys(step.count_inputs().typed(model.with_own(cells_of(batch), parser), parser))
             for column, name in counts.items():
                 batch = batch.append_column(column, pa.array(keys[name].view("int64")))
             yield batch
 
     def score(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         model = _unpack(files)
-        step = model.pipeline[0]
+        step = model.features
         for batch in batches:
             cells = cells_of(batch)
-            frame = step.transform(step.inputs_.typed(cells, parser))
+            frame = step.transform(step.inputs_.typed(model.with_own(cells, parser), parser))
             scores = model.score_batch(row_ids(cells, None, parser.file), frame, reasons).iloc[:, 1:]
             columns = [
                 pa.array(values.tolist(), pa.string()) if values.dtype.kind == "O" else pa.array(values)

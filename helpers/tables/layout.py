@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from pandas.api import types
 
 from helpers.findings import Finding, UserError, listing
 from helpers.tables import files, numbers, parquet
-from helpers.tables.cells import BLANKS, narrowed, plain_texts, quantities
+from helpers.tables.cells import BLANKS, narrowed, plain_texts, quantities, with_columns
 from helpers.tables.dates import CLOCK, read_dates
 from helpers.tables.labels import tidy
 from helpers.tables.names import name_key, named_like_code, named_like_date
@@ -92,7 +93,7 @@ class Table:
         trained: Formats | None = None,
     ) -> None:
         if not path.exists():
-            raise UserError(f"There is no file {str(path)!r}. Relative paths start at the working folder.")
+            raise UserError(f"There is no file {path.name!r} in {path.absolute().parent}.")
         self.path, self.sheet, self.encoding, self.sheet_if_present = path, sheet, encoding, sheet_if_present
         self.parser = ValueParser(path.name, date_format, decimal, trained or Formats())
         self.skipped: Counter[str] = Counter()
@@ -253,6 +254,36 @@ class Table:
             self.skipped["total or note under the table"] += 1
             rows = rows.iloc[:-1]
         return rows
+
+
+class FrameTable(Table):
+    """A DataFrame in place of a file. A named index is a column."""
+
+    def __init__(self, frame: pd.DataFrame, **reading: Any) -> None:
+        super().__init__(Path(), **reading)
+        self.path, self.parser.file = Path("the DataFrame"), "the DataFrame"
+        in_index = [name for name in frame.index.names if name is not None and name not in frame]
+        self.frame = (frame.reset_index(in_index) if in_index else frame).reset_index(drop=True)
+
+    def batches(self) -> Iterator[pd.DataFrame]:
+        if self.frame.empty:
+            raise UserError("The DataFrame has no rows of data.")
+        self.lines, names = len(self.frame), self._names(map(str, self.frame.columns))
+        yield pd.DataFrame(dict(zip(names, (narrowed(column) for _, column in self.frame.items()), strict=True)))
+
+
+def open_table(source: pd.DataFrame | Path | str, **reading: Any) -> Table:
+    is_frame = isinstance(source, pd.DataFrame)
+    return FrameTable(source, **reading) if is_frame else Table(Path(source).expanduser(), **reading)
+
+
+def read_table(source: Path | str, **reading: Any) -> pd.DataFrame:
+    """A file as a typed table: floats, moments and categories. `reading` is as for a study, such as `sheet`."""
+    table = open_table(source, **reading)
+    cells = table.cells()
+    typed = table.parser.typed(cells, column_kinds(cells, table.parser))
+    blank = {name: own for name, own in typed.select_dtypes("category").items() if "" in own.cat.categories}
+    return with_columns(typed, {name: own.cat.remove_categories("") for name, own in blank.items()})
 
 
 def _header_row(top: list[list[str]]) -> int:

@@ -115,6 +115,9 @@ def test_plain_papermill_gives_the_same_scores_and_the_same_checks(work, tmp_pat
     assert misspelt.returncode and "Did you mean 'exclude'" in misspelt.stderr
     subprocess.run(words, cwd=work, capture_output=True, check=True)
     assert (tmp_path / "run" / "scores.csv").read_bytes() == (work / "run" / "scores.csv").read_bytes()
+    assert {path.name for path in (tmp_path / "run").iterdir()} >= {"report.html", "notebook.ipynb", "model"}
+    ours, theirs = ((folder / "run" / "report.html").read_text(encoding="utf-8") for folder in (work, tmp_path))
+    assert re.sub("<img.*?>", "", ours) == re.sub("<img.*?>", "", theirs)
 
 
 def results(work):

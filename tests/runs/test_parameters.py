@@ -48,16 +48,11 @@ def test_mistakes_are_named(values, message):
         check("cancellation_risk", values)
 
 
-def test_a_notebook_s_own_variables_are_no_mistake_when_it_is_run_again(tmp_path):
-    namespace = {"output_dir": tmp_path, "In": [], "_i": ""}
+def test_a_script_s_slip_is_refused_and_its_own_variables_are_not(tmp_path):
+    namespace = {"output_dir": tmp_path, "VAT": 0.2, "vat": 0.2, "dates": Path}
     with pytest.raises(UserError, match="no parameter `sed`"):
         start_run("customer_value", namespace | {"sed": 1})
-    assert (
-        start_run(
-            "customer_value", namespace | {"run": start_run("customer_value", namespace), "horizon": 9, "seed": 4}
-        ).parameters.seed
-        == 4
-    )
+    assert start_run("customer_value", namespace | {"seed": 4}).parameters.seed == 4
 
 
 @pytest.mark.parametrize("study", STUDIES)

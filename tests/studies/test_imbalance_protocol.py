@@ -119,3 +119,19 @@ def test_a_stray_date_does_not_make_young_rows_mature(run_cells, bookings):
         1,
     )
     assert run.metrics["source"].endswith(f"2023-01-01 to {bookings['day'].max()}.")
+
+
+def test_a_planted_gain_is_supported(run_cells, bookings, monkeypatch):
+    """Every arm but the weighted one is blinded to the strongest column."""
+    fit = rebalancing.Arm.fit
+
+    def blinded(arm, X, y, validation=None):
+        return fit(
+            arm, X if arm.signal == "weights" or "lead" not in X else X.assign(lead=np.float32(0)), y, validation
+        )
+
+    monkeypatch.setattr(rebalancing.Arm, "fit", blinded)
+    run = run_cells(
+        "imbalance_protocol", bookings, target="gone", challenger="weights", miss_cost=1, max_bad_rate_gap=1
+    )
+    assert run.metrics["hypothesis"]["verdict"] == "supported" and "is supported" in run.metrics["verdict"][0]

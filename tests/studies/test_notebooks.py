@@ -1,9 +1,15 @@
 import ast
 import json
+import os
+import runpy
+import subprocess
+import sys
+import zipfile
 from pathlib import Path
 
 import jupytext
 import pytest
+from nbval.plugin import IPyNbCell
 
 from helpers.runs.parameters import STUDIES
 
@@ -64,3 +70,33 @@ def test_nbval_passes_with_one_thread(nbval):
 def test_nbval_fails_when_a_model_s_result_changes(nbval):
     done = nbval("cancellation_risk", 2, "rate=0.12, depth=5", "rate=0.12, depth=1")[0]
     assert done.returncode == 1 and "mismatch" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("stored", "found", "passes"),
+    [
+        ("ROC-AUC 0.812, total 229,246", "ROC-AUC 0.813, total 229,250", True),
+        ("depth 2", "depth 4", False),
+        ("from 2024-01-01", "from 2024-01-02", False),
+        ("from 2024-01-01", "from 2025-01-01", False),
+        ("+0.001", "-0.001", False),
+        ("1,200 rows", "1,201 rows", False),
+    ],
+)
+def test_nbval_allows_for_last_digits_and_nothing_else(stored, found, passes, monkeypatch):
+    monkeypatch.setattr(IPyNbCell, "sanitize", IPyNbCell.sanitize)  # Put back afterwards.
+    figures = runpy.run_path(ROOT / "notebooks" / "conftest.py")["Figures"]
+    assert (figures(stored) != found) != passes
+
+
+def test_the_built_wheel_runs_a_study_on_its_own(tmp_path, bookings):
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(site := tmp_path / "site")
+    bookings.to_csv(tmp_path / "past.csv", index=False)
+    code = f"import helpers.runs.command as own; assert own.__file__.startswith({str(site)!r}); own.studies()"
+    words = ["run", "cancellation_risk", "-p", "data", "past.csv", "-p", "target", "gone", "-p", "budget", "quick"]
+    environment = os.environ | {"PYTHONPATH": str(site)}
+    done = subprocess.run([sys.executable, "-c", code, *words], cwd=tmp_path, env=environment, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    assert "Expect a ROC-AUC" in (tmp_path / "runs" / "cancellation_risk" / "report.html").read_text(encoding="utf-8")
