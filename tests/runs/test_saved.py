@@ -11,21 +11,23 @@ from hypothesis import strategies as st
 from helpers.digest import digest
 from helpers.findings import UserError
 from helpers.runs.parameters import STUDIES
-from helpers.runs.saved import load_model, save_model
+from helpers.runs.saved import FORMAT, load_model, save_model
 from helpers.tables import files
 
 # Models saved by released versions, with simulated rows and their scores. They are never regenerated.
 SAVED = Path(__file__).parents[1] / "saved_models"
 
 
-def test_every_study_has_a_saved_model():
-    assert {path.name for path in (SAVED / "format-1").iterdir()} == set(STUDIES)
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_every_study_has_a_saved_model_in_every_format(number):
+    assert {path.name for path in (SAVED / f"format-{number}").iterdir()} >= set(STUDIES)
 
 
 @pytest.mark.parametrize("folder", sorted(SAVED.glob("*/*")), ids=lambda path: f"{path.parent.name}-{path.name}")
 def test_a_released_model_still_gives_the_same_scores(folder, command, tmp_path, monkeypatch):
     monkeypatch.setattr(files, "BATCH_CELLS", 500)  # Several batches, so that counts need their first pass.
-    result = command("score", folder, folder / "rows.csv", "--out", tmp_path / "scores.csv")
+    trust = ["--trust-code"] if folder.name == "own_code" else []
+    result = command("score", folder, folder / "rows.csv", "--out", tmp_path / "scores.csv", *trust)
     assert result.exit_code == 0, result.output
     # A customer-value model fits BG/NBD again to measure the season, which an optimiser settles to a few digits.
     pd.testing.assert_frame_equal(
