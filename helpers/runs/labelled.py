@@ -280,7 +280,6 @@ def _entities(
     to_score: Rows | None,
 ) -> tuple[pd.Series | None, Entities | None]:
     """Every row's id under the declared entity, or one that shows itself; and all that ties the used rows together."""
-    outcome = used.known.to_numpy(dtype=int)
     outcome, declared = used.known.to_numpy(dtype=int), next(iter(columns.named["entity_column"]), None)
     name = declared or repeats.repeating_column(
         cells.loc[used.table.index], outcome, scored_cells, *columns.entity_candidates(used.table)

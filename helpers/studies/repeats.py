@@ -24,10 +24,14 @@ def repeating_column(
     identifiers: Sequence[str],
     others: Sequence[str],
 ) -> str | None:
-    """An identifier that repeats, or else the finest other column that behaves like one."""
+    """An identifier that repeats, or else the finest other column that behaves like one once copies are set aside."""
     for name in identifiers:
         if entity_keys(cells[name]).dropna().duplicated().any():
             return name
+    if not others:
+        return None
+    original = ~cells.drop(columns=list(identifiers)).duplicated().to_numpy()
+    cells, outcome = cells[original], outcome[original]
     sizes = {name: cells[name].nunique() for name in others}
     for name in sorted(sizes, key=lambda name: -sizes[name]):
         if FEWEST_ENTITIES <= sizes[name] < 0.9 * len(cells):
@@ -47,13 +51,18 @@ def _mostly_new(keys: pd.Series, later: pd.Series | None) -> bool:
 
 
 def _one_fate(keys: pd.Series, outcome: np.ndarray) -> bool:
-    """Whether small groups share their outcome, and their neighbours do not, unlike along a strong predictor."""
+    """Whether a row's outcome is that of its small group far more often than that of the next group.
+
+    Along a strong predictor the next group is as much alike as its own.
+    """
     rows = pd.DataFrame({"place": pd.to_numeric(keys, errors="coerce"), "key": keys, "outcome": outcome})
     rows = rows.dropna(subset="key").sample(frac=1, random_state=0).sort_values(["place", "key"])
-    same, differs = (rows["key"] == rows["key"].shift())[1:], (rows["outcome"].diff() != 0)[1:]
-    if not 0.2 <= same.mean() <= 0.99 or keys.value_counts().iloc[0] > 0.05 * len(rows) or differs[~same].sum() < 15:
+    groups = rows.groupby("key", sort=False)["outcome"].agg(["first", "last", "size"])
+    if not 0.01 <= len(groups) / len(rows) <= 0.8 or groups["size"].max() > 0.05 * len(rows):
         return False
-    return bool(differs[same].mean() < differs[~same].mean() / 2)
+    several = groups.assign(next=groups["first"].shift(-1))[:-1].query("size > 1")
+    within, across = ((several["last"] != several[other]).sum() for other in ("first", "next"))
+    return bool(within < across / 2 and across - within > 3 * np.sqrt(across + within))
 
 
 def _column_keys(table: pd.DataFrame) -> pd.DataFrame:

@@ -69,11 +69,21 @@ def test_an_entity_shows_by_its_values_under_any_name(run_cells, parameters):
         run_cells("cancellation_risk", table.assign(Kunde=table["Kunde"] % 3), target="gone", entity_column="Kunde")
 
 
-def test_a_strong_predictor_in_whole_numbers_is_no_entity():
+@pytest.mark.parametrize("rows", [300, 3_000, 30_000])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_strong_predictor_in_whole_numbers_is_no_entity(rows, seed):
+    rng = np.random.default_rng(seed)
+    cells = pd.DataFrame({"even": rng.integers(300, 900, rows), "skewed": rng.lognormal(5, 0.9, rows).round()})
+    for risk in ((500 - cells["even"]) / 20, 3 * np.log1p(cells["skewed"]) - 19):
+        outcome = (risk > rng.logistic(size=rows)).to_numpy(dtype=int)
+        assert repeating_column(cells, outcome, None, [], list(cells)) is None
+
+
+def test_an_amount_that_repeats_only_in_copies_is_no_entity():
     rng = np.random.default_rng(0)
-    cells = pd.DataFrame({"score": rng.integers(300, 900, 3_000)})
-    outcome = (cells["score"] + rng.normal(0, 30, 3_000) < 500).to_numpy(dtype=int)
-    assert repeating_column(cells, outcome, None, [], ["score"]) is None
+    table, later = (pd.DataFrame({"pay": rng.integers(90_000, size=900), "y": rng.random(900) < 0.2}) for _ in range(2))
+    table = pd.concat([table, *[table[table["y"]]] * 3], ignore_index=True).reset_index()
+    assert repeating_column(table, table["y"].to_numpy(dtype=int), later, ["index"], ["pay"]) is None
 
 
 def test_rows_that_are_alike_by_chance_are_no_copies():
