@@ -72,7 +72,7 @@ from helpers.runs.labelled import ban, load_labelled
 from helpers.runs.run import Tile
 from helpers.runs.shipping import Shipped, chance_findings, count_caveat
 
-# %% [markdown]
+# %% [markdown] tags=["editing"]
 # The next cell is yours. `add_features` gets the typed rows without the outcome, and returns them with columns added
 # or changed. It is plain pandas, and each row's result must follow from that row alone. `own_models` takes any
 # scikit-learn classifier, as `{"My forest": RandomForestClassifier()}`. Both are judged and saved like ours.

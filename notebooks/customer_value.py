@@ -67,7 +67,7 @@ from helpers.runs.logs import open_log, own_summary_features
 from helpers.runs.run import Tile
 from helpers.studies.value.log_checks import coverage_sentence
 
-# %% [markdown]
+# %% [markdown] tags=["editing"]
 # The next cell is yours. `add_features` gets the summary of each customer and returns it with numbers added or changed.
 # It is plain pandas, and each row's result must follow from that row alone. `own_models` takes any scikit-learn
 # regressor, as `{"My forest": RandomForestRegressor()}`. Both are judged like ours, and saved with the model.

@@ -17,9 +17,9 @@ TEMPLATE = Path(__file__).with_name("report.html.j2")
 
 
 def render(notebook: NotebookNode, metrics: Mapping[str, Any]) -> str:
-    """The cells that hold the user's paths, and the closing summary that the top repeats, are left out."""
+    """Left out: the cells that hold the user's paths, advice on editing, and the summary that the top repeats."""
     notebook = copy.deepcopy(notebook)
-    hidden = {"parameters", "injected-parameters", "summary"}
+    hidden = {"parameters", "injected-parameters", "editing", "summary"}
     notebook.cells = [cell for cell in notebook.cells if not hidden & set(cell.metadata.get("tags", []))]
     title, contents = metrics["study"], []
     for cell in notebook.cells:
