@@ -10,7 +10,7 @@ import pyarrow as pa
 from helpers.data.engines import DuckDB, Spark
 from helpers.findings import UserError, listing
 from helpers.tables import files
-from helpers.tables.labels import MAYBE_LABELS, PLACEHOLDERS, matches
+from helpers.tables.labels import BLANKS, matches
 from helpers.tables.layout import Table
 from helpers.tables.names import find_column
 from helpers.tables.parquet import Parquet, is_parquet, write_parquet
@@ -33,7 +33,7 @@ REASONS = {
 }
 MOST_KINDS, _MOST_OTHERS = 20, 40
 _OTHER = "other: "
-_BLANKS = ", ".join(f"'{word}'" for word in sorted(PLACEHOLDERS | MAYBE_LABELS) if "\\" not in word)
+_BLANKS = ", ".join(f"'{word}'" for word in sorted(BLANKS) if "\\" not in word)
 
 
 @dataclass(frozen=True)

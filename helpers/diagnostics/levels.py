@@ -10,8 +10,7 @@ from helpers.findings import UserError
 from helpers.models.dense import DenseEncoder
 from helpers.models.features import TableFeatures
 from helpers.tables.labels import Vocabulary
-from helpers.tables.names import names_a_person
-from helpers.tables.privacy import FEWEST_SHARING
+from helpers.tables.privacy import masked_level
 
 FEWEST_LEVELS = 3
 _CODE_SHARE, _COMPONENTS, _PCA_ROWS = 0.2, 10, 10_000
@@ -90,10 +89,7 @@ def level_map(
     level, new = known.clean(labels), known.encode(labels) == Vocabulary.UNSEEN
     sizes = level.value_counts()
     level = level.cat.rename_categories(
-        [
-            f"(level {number})" if sizes[name] < FEWEST_SHARING or names_a_person(column) else name
-            for number, name in enumerate(level.cat.categories, 1)
-        ]
+        [masked_level(column, number, sizes[name]) or name for number, name in enumerate(level.cat.categories, 1)]
     )
     centres, new_centres = (points[rows].groupby(level[rows], observed=True).mean() for rows in (~new, new))
     usual = np.median(np.sort(pairwise_distances(centres[:2000]), axis=1)[:, 1]) or np.nan

@@ -16,9 +16,9 @@ from helpers.models.caps import Cap
 from helpers.tables.cells import with_columns
 from helpers.tables.dates import has_times
 from helpers.tables.labels import Vocabulary, tidy
-from helpers.tables.names import names_a_person, words
+from helpers.tables.names import words
 from helpers.tables.parsing import Kind
-from helpers.tables.privacy import FEWEST_SHARING
+from helpers.tables.privacy import masked_level
 from helpers.tables.schema import COUNT_PREFIX, Schema
 
 MISSING, UNKNOWN = 0, 1
@@ -310,9 +310,7 @@ def _level_names(column: str, known: Vocabulary, fewest: int, most: int | None) 
     """The levels that are kept, as reports and reasons show them. A person, or a label of few rows, gets a number."""
     levels = [(level, rows) for level, rows in zip(known.levels, known.counts, strict=True) if rows >= fewest][:most]
     return [
-        f"(level {number})"
-        if rows < FEWEST_SHARING or names_a_person(column)
-        else level + " " * (level in RESERVED_LEVELS or level.startswith("(level "))
+        masked_level(column, number, rows) or level + " " * (level in RESERVED_LEVELS or level.startswith("(level "))
         for number, (level, rows) in enumerate(levels, 1)
     ]
 

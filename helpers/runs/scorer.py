@@ -58,7 +58,7 @@ def outside_findings(cells: pd.DataFrame, where: dict[str, list[str]]) -> list[F
 
 def times_seen(typed: pd.DataFrame, names: list[str]) -> dict[str, bool]:
     """Whether each column shows a time of day. A single moment may really be midnight, and says nothing."""
-    return {name: has_times(typed[name]) for name in names if typed[name].nunique() > 1 or has_times(typed[name])}
+    return {name: seen for name in names if (seen := has_times(typed[name])) or typed[name].nunique() > 1}
 
 
 def check_times(timed: dict[str, bool], file: str) -> None:

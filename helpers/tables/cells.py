@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from helpers.tables.labels import MAYBE_LABELS, PLACEHOLDERS
+from helpers.tables.labels import BLANKS
 
-BLANKS = PLACEHOLDERS | MAYBE_LABELS
 DAY = pd.Timedelta(days=1)
 _NO_DATE = ("9999-12-31", "0000-00-00", "0001-01-01")
 

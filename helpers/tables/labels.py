@@ -15,6 +15,7 @@ PLACEHOLDERS = frozenset(
 )
 # Namibia's country code and a meal plan, but also how programs write a missing value.
 MAYBE_LABELS = frozenset({"na", "none", "nil"})
+BLANKS = PLACEHOLDERS | MAYBE_LABELS
 _TRUTH = dict.fromkeys(["1", "true", "yes", "t", "y"], 1) | dict.fromkeys(["0", "false", "no", "f", "n"], 0)
 _SHORT_LABEL = 3
 _WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}$")
@@ -55,7 +56,7 @@ def yes_or_no(texts: Iterable[str]) -> dict[str, int]:
     """
     labels = {}
     for text in texts:
-        if (label := tidy(text)) not in PLACEHOLDERS | MAYBE_LABELS:
+        if (label := tidy(text)) not in BLANKS:
             labels[text] = skeleton(label)
             if labels[text] not in _TRUTH:
                 return {}
@@ -201,4 +202,4 @@ def entity_keys(values: pd.Series) -> pd.Series:
     """Ids made comparable: `184.0` is `184`, and a placeholder is missing. Only an email address ignores case."""
     keys = values.astype("str").str.strip().str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
     lower = keys.str.lower()
-    return keys.mask(keys.str.contains(r".@.+\.."), lower).mask(lower.isin(PLACEHOLDERS | MAYBE_LABELS))
+    return keys.mask(keys.str.contains(r".@.+\.."), lower).mask(lower.isin(BLANKS))

@@ -14,9 +14,9 @@ from pandas.api import types
 
 from helpers.findings import Finding, UserError, listing
 from helpers.tables import files, numbers, parquet
-from helpers.tables.cells import BLANKS, narrowed, plain_texts, quantities, with_columns
+from helpers.tables.cells import narrowed, plain_texts, quantities, with_columns
 from helpers.tables.dates import CLOCK, read_dates
-from helpers.tables.labels import tidy
+from helpers.tables.labels import BLANKS, tidy
 from helpers.tables.names import name_key, named_like_code, named_like_date
 from helpers.tables.parsing import Formats, Kind, ValueParser
 
@@ -142,7 +142,7 @@ class Table:
             source = parquet.Parquet(path)
             self.lines, names = source.rows, self._names(source.schema.names)
             for batch in source.batches(files.BATCH_CELLS):
-                yield pd.DataFrame(dict(zip(names, (narrowed(column) for _, column in batch.items()), strict=True)))
+                yield _named_cells(batch, names)
         elif path.suffix.lower() in files.RECORDS:
             records = files.read_records(path, self.encoding)
             yield records.set_axis(self._names(records.columns), axis="columns")
@@ -269,7 +269,7 @@ class FrameTable(Table):
         if self.frame.empty:
             raise UserError("The DataFrame has no rows of data.")
         self.lines, names = len(self.frame), self._names(map(str, self.frame.columns))
-        yield pd.DataFrame(dict(zip(names, (narrowed(column) for _, column in self.frame.items()), strict=True)))
+        yield _named_cells(self.frame, names)
 
 
 def open_table(source: pd.DataFrame | Path | str, **reading: Any) -> Table:
@@ -284,6 +284,10 @@ def read_table(source: Path | str, **reading: Any) -> pd.DataFrame:
     typed = table.parser.typed(cells, column_kinds(cells, table.parser))
     blank = {name: own for name, own in typed.select_dtypes("category").items() if "" in own.cat.categories}
     return with_columns(typed, {name: own.cat.remove_categories("") for name, own in blank.items()})
+
+
+def _named_cells(typed: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    return pd.DataFrame({name: narrowed(column) for name, (_, column) in zip(names, typed.items(), strict=True)})
 
 
 def _header_row(top: list[list[str]]) -> int:

@@ -4,8 +4,14 @@ import numpy as np
 import pandas as pd
 
 from helpers.findings import listing
+from helpers.tables.names import names_a_person
 
 FEWEST_SHARING = 10
+
+
+def masked_level(column: str, number: int, rows: int) -> str | None:
+    """The name that stands in for a person's level, or for one that few rows share."""
+    return f"(level {number})" if rows < FEWEST_SHARING or names_a_person(column) else None
 
 
 def common_labels(sizes: pd.Series, most: int = 3) -> str:
